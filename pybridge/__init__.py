@@ -1,3 +1,76 @@
-"""Padded batches from variable-length, nested data."""
+"""Padded batches from variable-length, nested data and TFRecord files.
+
+>>> import pybridge as pb
+>>> pb.pad([[1, 2, 3], [4]]).tolist()
+[[1, 2, 3], [4, 0, 0]]
+"""
+
+from pybridge import testing
+from pybridge.dataset import AUTOTUNE, INFINITE, UNKNOWN, Dataset, Iterator, Reducer
+from pybridge.errors import (
+    ArgumentError,
+    DTypeError,
+    Error,
+    FileError,
+    LimitError,
+    MissingExtraError,
+    PipelineError,
+    ShapeError,
+    StructureError,
+)
+from pybridge.padding import pad, unpad
+from pybridge.structure import nest
+from pybridge.structure.normalize import normalize, spec_of
+from pybridge.structure.optional import Optional
+from pybridge.structure.ragged import Ragged, is_ragged
+from pybridge.structure.sparse import Sparse, is_sparse, sparse_concat
+from pybridge.structure.specs import (
+    DatasetSpec,
+    NoneSpec,
+    OptionalSpec,
+    RaggedSpec,
+    Shape,
+    SparseSpec,
+    Spec,
+    TensorSpec,
+)
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "AUTOTUNE",
+    "INFINITE",
+    "UNKNOWN",
+    "ArgumentError",
+    "DTypeError",
+    "Dataset",
+    "DatasetSpec",
+    "Error",
+    "FileError",
+    "Iterator",
+    "LimitError",
+    "MissingExtraError",
+    "NoneSpec",
+    "Optional",
+    "OptionalSpec",
+    "PipelineError",
+    "Ragged",
+    "RaggedSpec",
+    "Reducer",
+    "Shape",
+    "ShapeError",
+    "Sparse",
+    "SparseSpec",
+    "Spec",
+    "StructureError",
+    "TensorSpec",
+    "is_ragged",
+    "is_sparse",
+    "nest",
+    "normalize",
+    "pad",
+    "sparse_concat",
+    "spec_of",
+    "testing",
+    "unpad",
+]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import re
 import reprlib
 import string
@@ -157,3 +158,33 @@ class MissingExtraError(Error, ImportError):
     >>> issubclass(pb.MissingExtraError, ImportError)
     True
     """
+
+
+class FileError(Error, OSError, ValueError):
+    """A path cannot be used. It is also a `FileNotFoundError` or `FileExistsError` where that is the reason.
+
+    >>> pb.Dataset.list_files("nothing-*.tfrecord")
+    Traceback (most recent call last):
+    pybridge.errors.MissingFileError: no file matches 'nothing-*.tfrecord'. ...
+    """
+
+    code = errno.EINVAL
+
+    def __init__(self, *templates: str, **values: Any) -> None:
+        super().__init__(*templates, **values)
+        self.errno, self.strerror = self.code, None
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    code = errno.ENOENT
+
+
+class ExistingFileError(FileError, FileExistsError):
+    code = errno.EEXIST
+
+
+def unusable(path: str, verb: str, cause: OSError) -> FileError:
+    kind = MissingFileError if isinstance(cause, FileNotFoundError) else FileError
+    error = kind("cannot {verb} {file:literal}: {reason}.", verb=verb, file=path, reason=cause.strerror)
+    error.errno = cause.errno
+    return error
