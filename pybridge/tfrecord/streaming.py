@@ -1,0 +1,116 @@
+"""The source that reads record files from start to end, in constant memory."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pybridge.columns import Chunk, Rows, Table
+from pybridge.dataset.buffers import Landmarks
+from pybridge.dataset.randomness import Run
+from pybridge.dataset.stage import Cursor, Stage
+from pybridge.tfrecord.blocks import read_blocks
+from pybridge.tfrecord.paths import file_identity
+from pybridge.tfrecord.records import Records
+
+if TYPE_CHECKING:
+    from pybridge.dataset import Dataset
+
+
+@dataclass(eq=False, repr=False)
+class RecordFiles(Stage):
+    """Of the records, those whose own number plus their file's leaves `phase` when divided by `stride`."""
+
+    records: Records
+    stride: int = 1
+    phase: int = 0
+    name = "tfrecord"
+
+    def open(self, run: Run) -> Cursor:
+        return _Streaming(self)
+
+    def spec(self, probe: bool) -> Any:
+        return self.records.spec()
+
+    def label(self) -> str:
+        count = len(self.records.files)
+        source = "TFRecordDataset" if self.records.parser is None else "read_tfrecords"
+        return f"{source}({count:,} file{'' if count == 1 else 's'})"
+
+    def identity(self) -> Any:
+        records = self.records
+        return [list(map(file_identity, records.files)), records.parser, records.skip, self.stride, self.phase]
+
+    def split(self, count: int, index: int) -> Stage:
+        files = self.records.files
+        # Whole files where they share out about evenly. Otherwise each share checks all records, and decodes its own.
+        if self.stride == 1 and (len(files) % count == 0 or len(files) >= 8 * count):
+            return RecordFiles(dataclasses.replace(self.records, files=files[index::count]))
+        return RecordFiles(self.records, self.stride * count, self.phase + self.stride * index)
+
+    def indexed(self, index_files: Any) -> Dataset:
+        from pybridge.tfrecord.indexed import indexed_dataset
+
+        return indexed_dataset(self.records, index_files)
+
+
+class TableCursor(Cursor):
+    """Hands out the tables of a generator, which starts at the first pull."""
+
+    def __init__(self, *inputs: Cursor) -> None:
+        super().__init__(*inputs)
+        self._tables = self._read()
+        self._table: Chunk = Rows([])
+        self._sent = 0
+
+    @abstractmethod
+    def _read(self) -> Generator[Table, None, None]: ...
+
+    def _pull(self, limit: int) -> Chunk | None:
+        if self._sent == len(self._table):
+            self._table, self._sent = Rows([]), 0  # Freed first, so that the next one reuses its memory.
+            try:
+                self._table = next(self._tables, self._table)
+            except Exception as error:
+                return self.before_failing(None, error)
+        first, self._sent = self._sent, min(self._sent + limit, len(self._table))
+        whole = self._sent - first == len(self._table)
+        return (self._table if whole else self._table.take(slice(first, self._sent))) or None
+
+    def close(self) -> None:
+        self._table, self._sent = Rows([]), 0
+        self._tables.close()
+        super().close()
+
+
+class _Streaming(TableCursor):
+    def __init__(self, stage: RecordFiles) -> None:
+        super().__init__()
+        self._stage = stage
+        self._start: Sequence[int] = (0, 0, 0)
+        self._landmarks = Landmarks(0, *self._start)  # A position, and that record's origin.
+
+    def _read(self) -> Generator[Table, None, None]:
+        records, stride = self._stage.records, self._stage.stride
+        blocks = read_blocks(records.files, records.skip, self._start)
+        try:
+            for block in blocks:
+                if stride > 1:
+                    block = block.take(np.flatnonzero(block.origins[:, :2].sum(axis=1) % stride == self._stage.phase))
+                if len(block.spans):
+                    self._landmarks.add(self.position, *block.origins[0].tolist())
+                    yield from records.tables(block)
+        finally:
+            blocks.close()
+
+    def _bookmark(self, position: int) -> Any:
+        return list(self._landmarks.before(position))
+
+    def _seek(self, mark: Any) -> None:
+        self.position, *self._start = map(int, mark)
+        self._landmarks = Landmarks(self.position, *self._start)
