@@ -152,7 +152,7 @@ class LimitError(Error, ValueError):
     """
 
 
-class MissingExtraError(Error, ImportError):
+class MissingExtraError(Error, ImportError):  # type: ignore[misc]  # Both have a `path`.
     """An optional dependency is not installed; the message names it.
 
     >>> issubclass(pb.MissingExtraError, ImportError)

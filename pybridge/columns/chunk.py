@@ -69,8 +69,7 @@ class Table:
 
 def is_untyped(column: Column) -> bool:
     if isinstance(column, Spans):
-        values = column.values
-        return values.shape == (0,) and values.dtype == np.float64 and not values.dtype.metadata
+        return column.is_blank()
     return isinstance(column, Loose) and bool(column.items) and column.items[0] is None
 
 

@@ -145,7 +145,11 @@ class Spans(Column):
         return TensorSpec((None, *self.values.shape[1:]), self.values.dtype)
 
     def layout(self) -> Hashable:
-        return Spans, dtypes.key(self.values.dtype), self.values.shape[1:]
+        return Spans, dtypes.key(self.values.dtype), self.values.shape[1:], self.is_blank()
+
+    def is_blank(self) -> bool:
+        """Whether it was made from empty lists alone, which have no type."""
+        return self.values.shape == (0,) and dtypes.same(self.values.dtype, np.dtype(np.float64))
 
     def first_sizes(self) -> Indices:
         return self.lengths
@@ -268,7 +272,7 @@ class Loose(Column):
     def layout(self) -> Hashable:
         if self.holds_arrays():
             return Loose, dtypes.key(self.items[0].dtype), self.items[0].ndim
-        return Loose, type(self.items[0] if self.items else None)
+        return Loose, type(self.items[0] if self.items else None).__name__
 
     def first_sizes(self) -> Indices | None:
         return np.fromiter(map(len, self.items), np.int64, len(self.items)) if self.holds_arrays() else None

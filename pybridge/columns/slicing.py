@@ -9,7 +9,7 @@ import numpy as np
 from pybridge.columns.building import ragged_column
 from pybridge.columns.chunk import Table
 from pybridge.columns.column import Column, Loose, Spans, SparseColumn, Stacked
-from pybridge.errors import ShapeError
+from pybridge.errors import Path, ShapeError
 from pybridge.structure.ragged import Ragged
 from pybridge.structure.sparse import Sparse
 from pybridge.structure.tree import Tree
@@ -19,7 +19,8 @@ def slices_of(element: Any) -> Table:
     """The table whose element `i` holds row `i` of every field."""
     tree = Tree.of(element)
     leaves = tree.flatten(element)
-    count, first_path = None, tree.paths[:1]
+    count = None
+    first_path: Path = ()
     for path, leaf in zip(tree.paths, leaves, strict=True):
         if leaf is None:
             continue

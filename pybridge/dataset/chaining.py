@@ -7,12 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pybridge.columns import Chunk
+import numpy as np
+
+from pybridge.columns import Chunk, Table
 from pybridge.dataset.buffers import Landmarks
 from pybridge.dataset.randomness import Run
+from pybridge.dataset.sources import Indexed, InMemory
 from pybridge.dataset.stage import EVERYTHING, INFINITE, UNKNOWN, Cursor, Stage, Step
 from pybridge.errors import StructureError
 from pybridge.structure.specs import join_specs
+
+_SHORT_EPOCH = 256
 
 
 class _Chaining(Cursor):
@@ -55,12 +60,23 @@ class _Chaining(Cursor):
         self.position = start + self.inputs[0].position
 
 
+def _cycling(table: Table, count: int, most: int) -> Cursor:
+    """Many epochs of a small table in one chunk, where opening each would cost more than its elements."""
+
+    def between(first: int, last: int) -> Chunk:
+        return table.take(np.arange(first, min(last, first + most)) % len(table))
+
+    return Indexed(min(len(table) * count, EVERYTHING), between)
+
+
 @dataclass(eq=False, repr=False)
 class Repeat(Step):
     count: int
     name = "repeat"
 
     def open(self, run: Run) -> Cursor:
+        if isinstance(self.upstream, InMemory) and 0 < len(self.upstream.table) < _SHORT_EPOCH:
+            return _cycling(self.upstream.table, self.count, run.chunk_rows)
         return _Chaining(lambda epoch: self.upstream.open(run.within(epoch)), self.count)
 
     def cardinality(self) -> int:

@@ -11,6 +11,7 @@ from pybridge.errors import ArgumentError, DTypeError, Error, ShapeError, Struct
 from pybridge.structure import dtypes
 from pybridge.structure.arrays import as_array, bare_scalar
 from pybridge.structure.dtypes import Array, DType
+from pybridge.structure.fills import fit_text
 from pybridge.structure.nest import map_structure
 from pybridge.structure.normalize import copy_element, normalize, spec_of
 from pybridge.structure.ragged import Ragged, deepen
@@ -84,7 +85,7 @@ def _typed(types: Any, shapes: Any) -> Any:
 
 
 def conform_to_spec(value: Any, spec: Any) -> Any:
-    """A copy of `value` as an element of `spec`. The user declared the dtypes, so floats take the nearest value."""
+    """A copy of `value` as an element of `spec`. The user declared the dtypes, so floats round and text is recoded."""
     node = node_of(spec)
     if node is None:
         return _declared_leaf(normalize(list(value) if type(value) is tuple else value), spec)
@@ -132,11 +133,10 @@ def _cast_values(values: Array, dtype: DType, nearest: bool) -> Array:
             cast = values.astype(dtype)
         if np.array_equal(np.isinf(cast), np.isinf(values)):
             return cast
-    if nearest and {dtypes.key(dtype), dtypes.key(values.dtype)} == {
-        dtypes.key(dtypes.STRING),
-        dtypes.key(dtypes.BYTES),
-    }:
-        return values  # TensorFlow has one name for both.
+    if nearest and dtype.kind == values.dtype.kind == "O" and not dtypes.same(dtype, values.dtype):
+        texts = [fit_text(text, dtype) for text in values.flat]
+        if all(text is not None for text in texts):
+            return np.array([text[()] for text in texts if text is not None], dtype).reshape(values.shape)
     return dtypes.cast_exactly(values, dtype)
 
 

@@ -25,7 +25,7 @@ from pybridge.structure.specs import relax
 def _merged(feeds: Any, sources: list[int], counts: list[int]) -> Chunk | None:
     """Takes `counts[i]` waiting elements from feed `sources[i]`, in turn."""
     if len(sources) <= 1:
-        return feeds[sources[0]].pull(counts[0]) if sources else None  # type: ignore[no-any-return]
+        return feeds[sources[0]].pull(counts[0]) if sources else None
     order = np.repeat(sources, counts)
     return merge(
         [feeds[source].pull(count) for source, count in enumerate(np.bincount(order).tolist()) if count], order
@@ -124,15 +124,21 @@ class _Interleaving(Cursor):
         if not self._make_ready(limit):
             return None
         # Go on while elements are waiting. Anything that could run user code or fail is left for the next pull.
-        turns, counts, taken = [], [], dict.fromkeys(self._slots, 0)
+        cycle, block = self._stage.cycle_length, self._stage.block_length
+        rounds = 0
+        if len(self._slots) == cycle and not self._used:
+            rounds = min(limit // cycle, *(slot.feed.waiting for slot in self._slots.values())) // block
+        turns = [*range(self._turn, cycle), *range(self._turn)] * rounds if rounds else []
+        counts, taken = [block] * len(turns), dict.fromkeys(self._slots, rounds * block)
+        limit -= len(turns) * block
         while limit and (slot := self._slots.get(self._turn)) and (ready := slot.feed.waiting - taken[self._turn]):
-            count = min(ready, limit, self._stage.block_length - self._used)
+            count = min(ready, limit, block - self._used)
             turns.append(self._turn)
             counts.append(count)
             taken[self._turn] += count
             limit -= count
             self._used += count
-            if self._used == self._stage.block_length:
+            if self._used == block:
                 self._advance()
         return _merged({turn: slot.feed for turn, slot in self._slots.items()}, turns, counts)
 

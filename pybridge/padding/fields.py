@@ -18,7 +18,7 @@ from pybridge.padding.stacking import sparse_batches, stack_column
 from pybridge.structure.arrays import is_masked, offsets, tidy
 from pybridge.structure.dtypes import Array, Indices
 from pybridge.structure.ragged import Ragged, deepen
-from pybridge.structure.runs import allocate, filled, pad_runs
+from pybridge.structure.runs import allocate, filled, in_parts, pad_runs
 
 
 class Padded(NamedTuple):
@@ -81,18 +81,25 @@ def _pad_arrays(items: Sequence[Array], bounds: list[int], plans: list[AxisPlan]
     sources = list(zip(*(_slices(plan.skipped, plan) for plan in plans), strict=True))
     targets = list(zip(*(_slices(plan.left, plan) for plan in plans), strict=True))
     only_first_axis = not any(plan.gaps(bounds).any() for plan in plans[1:])
-    for number, (first, last) in enumerate(itertools.pairwise(bounds)):
-        shape = (last - first, *(plan.widths[number] for plan in plans))
+
+    def padded(first: int, last: int, *widths: int) -> Array:
         masked = is_masked(fill) or any(map(is_masked, items[first:last]))
         # Filling only the gaps spares large batches a second pass through memory.
         gaps_only = only_first_axis and not masked
+        shape = (last - first, *widths)
         out = allocate(shape, fill.dtype) if gaps_only else filled(shape, fill, masked)
-        for row, index in enumerate(range(first, last)):
-            target = targets[index]
-            out[row, *target] = items[index][sources[index]]
-            if gaps_only:
-                out[row, : target[0].start] = out[row, target[0].stop :] = fill
-        yield tidy(out)
+
+        def copy(start: int, end: int) -> None:
+            for index in range(start, end):
+                row, target = out[index - first], targets[index]
+                row[target] = items[index][sources[index]]
+                if gaps_only:
+                    row[: target[0].start] = row[target[0].stop :] = fill
+
+        in_parts(copy, first, last, 0 if masked else out.nbytes)
+        return tidy(out)
+
+    return map(padded, bounds, bounds[1:], *(plan.widths for plan in plans))
 
 
 def _pad_sparse(column: SparseColumn, bounds: list[int], plans: list[AxisPlan]) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, TypedDict
 
@@ -46,7 +47,7 @@ class PadOptions:
             raise ArgumentError(
                 "{name:literal} is not a padding option.", "They are {known:literal}.", name=name, known=known
             )
-        return PadOptions(**options)
+        return PadOptions(**copy.deepcopy(options))
 
 
 class Bound(NamedTuple):

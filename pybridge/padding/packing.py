@@ -67,7 +67,7 @@ class Packer:
                 fields.append(
                     in_rows(cells, rule.fill.astype(cells.dtype) if rule.sizes else default_fill(cells.dtype))
                 )
-        numbers = np.cumsum(kept > 0)
+        numbers = offsets(kept > 0)[1:]
         numbers -= np.repeat(np.append(0, numbers)[bounds[:-1]], np.diff(bounds))
         fields += [in_rows(np.repeat(numbers, kept), _ZERO), in_rows(ranges(0, kept), _ZERO)]
         return _packed_tree(table.tree).build_each(fields, len(bounds) - 1)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import pickle
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from pybridge.columns import Column, Loose, RaggedColumn, Spans, Table
-from pybridge.columns.chunk import is_untyped
 from pybridge.errors import ArgumentError, Error, LimitError, ShapeError
 from pybridge.padding.fields import pad_column
 from pybridge.padding.masks import result_tree
@@ -40,13 +41,12 @@ class Padder:
         return Rules(self.options, tree, specs, [path in self._declared for path in tree.paths], self.bound)
 
     def rules(self, table: Table) -> Rules:
-        blank = [isinstance(column, Spans) and is_untyped(column) for column in table.columns]
-        layout = (table.layout(), *blank)
+        layout = table.layout()
         rules = self._rules.get(layout)
         if rules is None:
             if len(self._rules) == _REMEMBERED_LAYOUTS:
                 self._rules.clear()
-            specs = [_BLANK if empty else column.spec() for column, empty in zip(table.columns, blank, strict=True)]
+            specs = [_BLANK if isinstance(c, Spans) and c.is_blank() else c.spec() for c in table.columns]
             rules = self._rules[layout] = self._read(table.tree, specs)
         return rules
 
@@ -55,10 +55,21 @@ class Padder:
 
         Faults in the data are raised at once, and lack of memory when it is met. An error's index is into the table.
         """
+        return _within_memory(self._planned(table, bounds), table, bounds)
+
+    def batch(self, table: Table) -> Any:
+        """The whole table as one batch."""
+        batches = self._planned(table, [0, table.length])
+        try:
+            return next(batches)
+        except LimitError as error:
+            raise _too_large(error, table, 0, table.length) from None
+
+    def _planned(self, table: Table, bounds: list[int]) -> Iterator[Any]:
         rules, options = self.rules(table), self.options
         for name, fields in rules.alike:
             check_alike(table, fields, "Give {name:code} for just the field that you mean, by name or position.", name)
-        if any(rule.spec is _BLANK for rule in rules.fields):
+        if rules.has_blank:
             table = table.typed_like([_typed(rule) for rule in rules.fields])
         padded = []
         for column, rule in zip(table.columns, rules.fields, strict=True):
@@ -71,11 +82,7 @@ class Padder:
         parts = [field.values for field in padded]
         parts += [field.lengths for field in padded] if options.return_lengths else []
         parts += [field.mask for field in padded] if options.return_mask else []
-        return _within_memory(result_tree(table.tree, options).build_each(parts, len(bounds) - 1), table, bounds)
-
-    def batch(self, table: Table) -> Any:
-        """The whole table as one batch."""
-        return next(self.batches(table, [0, len(table)]))
+        return result_tree(table.tree, options).build_each(parts, len(bounds) - 1)
 
     def spec(self, element_spec: Any, batch_size: int | None) -> Any:
         """The spec of the batches. It also checks the options against the elements."""
@@ -172,21 +179,28 @@ def _too_large(refusal: LimitError, table: Table, first: int, last: int) -> Limi
     )
 
 
-def listed(elements: Any, name: str = "elements") -> list[Any]:
-    """The elements of an argument that should be a list of them."""
-    if isinstance(elements, Mapping | str | bytes) or not isinstance(elements, Iterable):
-        raise ArgumentError(
-            "{name:code} must be a list with an item for each element, not {value:literal}.",
-            "If you have a column for each field, use `from_tensor_slices`.",
-            name=name,
-            value=elements,
-        )
-    if not isinstance(elements, list) and getattr(elements, "endless", False):
-        raise ArgumentError("{name:code} is a dataset that never ends.", "Use `take` first.", name=name)
+def listed(elements: Any) -> list[Any]:
+    """The items of an argument that should be a list of elements."""
+    if type(elements) is not list:
+        if (
+            isinstance(elements, Mapping | str | bytes)
+            or not isinstance(elements, Iterable)
+            or hasattr(elements, "columns")
+        ):
+            raise ArgumentError(
+                "`elements` must be a list with an item for each element, not {value:literal}.",
+                "If you have a column for each field, use `from_tensor_slices`.",
+                value=elements,
+            )
+        if getattr(elements, "endless", False):
+            raise ArgumentError("`elements` is a dataset that never ends.", "Use `take` first.")
     return list(elements)
 
 
-_PLAIN = Padder(PadOptions())
+@functools.lru_cache(maxsize=32)
+def _shared_padder(options: bytes) -> Padder:
+    """Spares a collate function reading the same options on every call. Pickled, they are an exact key."""
+    return Padder(PadOptions(*pickle.loads(options)))
 
 
 def pad(
@@ -236,5 +250,8 @@ def pad(
     rows = listed(elements)
     if not rows:
         raise ArgumentError("there are no elements to pad.", "Pass at least one.")
-    is_plain = all(value is default for value, default in zip(given, vars(_PLAIN.options).values(), strict=True))
-    return (_PLAIN if is_plain else Padder(PadOptions(*given))).batch(Table.of(rows))
+    try:
+        padder = _shared_padder(pickle.dumps(given))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        padder = Padder(PadOptions(*given))
+    return padder.batch(Table.of(rows))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from pybridge.padding.rules import Rule
 from pybridge.structure.dtypes import Indices
 
 
-class AxisPlan(NamedTuple):
+@dataclass(slots=True)
+class AxisPlan:
     """On one axis, each element keeps `kept` cells after its first `skipped`, and has `left` cells of padding first."""
 
     kept: Indices
@@ -25,7 +26,7 @@ class AxisPlan(NamedTuple):
 
     def gaps(self, bounds: list[int]) -> Indices:
         """How much padding each element gets."""
-        return np.repeat(self.widths, np.diff(bounds)) - self.kept
+        return np.array(self.widths, np.int64).repeat(np.diff(bounds)) - self.kept
 
 
 def limit_of(rule: Rule, axis: int) -> tuple[int, str] | None:
@@ -73,8 +74,14 @@ def plan_axis(sizes: Indices, bounds: list[int], rule: Rule, axis: int) -> AxisP
     kept, skipped = cut(sizes, rule, axis)
     fixed = rule.sizes[axis]
     if fixed is not None or not len(kept):
-        widths = np.full(len(bounds) - 1, fixed or 0)
+        widths = [fixed or 0] * (len(bounds) - 1)
+    elif len(bounds) == 2:
+        widths = [kept.item(kept.argmax())]
     else:
-        widths = np.maximum.reduceat(kept, bounds[:-1])
-    plan = AxisPlan(kept, skipped, 0, round_up(widths, rule.multiple_of if axis == 0 else 1).tolist())
-    return plan if rule.side == "right" else plan._replace(left=left_of(plan.gaps(bounds), rule.side))
+        widths = np.maximum.reduceat(kept, bounds[:-1]).tolist()
+    if axis == 0 and rule.multiple_of > 1:
+        widths = round_up(np.array(widths), rule.multiple_of).tolist()
+    plan = AxisPlan(kept, skipped, 0, widths)
+    if rule.side != "right":
+        plan.left = left_of(plan.gaps(bounds), rule.side)
+    return plan

@@ -54,12 +54,12 @@ class Rules:
             for path, spec, fixed in zip(tree.paths, specs, declared, strict=True)
         ]
         self.alike: list[tuple[str, list[int]]] = []
+        self.has_blank = any(map(is_blank, specs))
         self._read_shapes(options.padded_shapes)
         self._read_fills(options.padding_values)
         for name, default, choices in (("side", "right", SIDES), ("truncate", None, SIDES[:2])):
             for setting in self._changed(name, getattr(options, name), default):
-                for field in setting.fields:
-                    setattr(self.fields[field], name, one_of(name, setting.value, choices))
+                self._read_choice(name, setting, choices)
         for name, neutral in (("max_length", None), ("multiple_of", 1)):
             for setting in self._changed(name, getattr(options, name), neutral):
                 self._read_length(name, setting)
@@ -116,9 +116,11 @@ class Rules:
         for field, rule in enumerate(self.fields):
             if isinstance(rule.spec, ArraySpec) and rule.sizes:
                 value = values.get(field)
-                typed_by_fill = value is not None and value is not np.ma.masked and is_blank(rule.spec)
                 try:
-                    rule.fill = as_fill(value) if typed_by_fill else fit_fill(value, rule.spec.dtype)
+                    # Empty lists are float64 for want of a type, so a pad value that is no number gives them one.
+                    given = as_fill(value) if value is not None and is_blank(rule.spec) else None
+                    retypes = given is not None and dtypes.kind(given.dtype) != "number"
+                    rule.fill = as_fill(value) if retypes else fit_fill(value, rule.spec.dtype)
                 except Error as error:
                     raise error.at(path=rule.path) from None
 
@@ -140,6 +142,14 @@ class Rules:
         own_kind = [field for field in dense if dtypes.kind(specs[field].dtype) == kind or is_blank(specs[field])]
         # With none of its own kind it is tried on all, so that it either fits (1 for bool) or is an error.
         return iter(own_kind if own_kind and given is not np.ma.masked else dense)
+
+    def _read_choice(self, name: str, setting: Setting, choices: Sequence[str]) -> None:
+        try:
+            choice = one_of(name, setting.value, choices)
+        except Error as error:
+            raise error.at(path=setting.path) from None
+        for field in setting.fields:
+            setattr(self.fields[field], name, choice)
 
     def _read_length(self, name: str, setting: Setting) -> None:
         try:

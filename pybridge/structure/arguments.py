@@ -11,6 +11,8 @@ from pybridge.errors import ArgumentError
 
 
 def _is_whole(value: Any) -> bool:
+    if type(value) is int:
+        return True
     if isinstance(value, float | np.floating):
         return float(value).is_integer()
     if isinstance(value, np.ndarray):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -54,7 +54,8 @@ def as_array(leaf: Any) -> Array:
     """A dense leaf as an array."""
     if isinstance(leaf, str | bytes):
         return np.array(leaf, STRING if isinstance(leaf, str) else BYTES)
-    return np.asanyarray(leaf)
+    array: Array = np.asanyarray(leaf)
+    return array
 
 
 def of_one_type(values: Sequence[Any], types: set[type]) -> Array | None:
@@ -91,7 +92,7 @@ def vector(leaves: Sequence[Any]) -> Array:
 def concatenate(arrays: Sequence[Array]) -> Array:
     """Joins arrays of one dtype on their first axis."""
     dtype = arrays[0].dtype
-    if any(kind is not np.ndarray for kind in set(map(type, arrays))):
+    if set(map(type, arrays)) != {np.ndarray}:
         data = np.concatenate([np.asarray(array) for array in arrays], dtype=dtype)
         return tidy(np.ma.MaskedArray(data, np.concatenate([np.ma.getmaskarray(array) for array in arrays])))
     return np.concatenate(arrays, dtype=dtype)
@@ -102,7 +103,7 @@ def slices(array: Array) -> Iterator[Any]:
     if array.ndim > 1:
         return (tidy(row.copy()) for row in array) if is_masked(array) else map(np.ndarray.copy, array)
     if array.dtype.kind == "O" and array.dtype.metadata in (STRING.metadata, BYTES.metadata):
-        return iter(array.tolist())
+        return iter(cast(list[Any], array.tolist()))
     if is_masked(array) or array.dtype.metadata or array.dtype.kind == "V":
         return (bare_scalar(array[index : index + 1].reshape(()).copy()) for index in range(len(array)))
     return iter(array)
@@ -119,7 +120,7 @@ def bare_scalar(array: Array) -> Any:
 def offsets(lengths: Any) -> Indices:
     """Where runs of these lengths start when laid end to end, and last their total."""
     result = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, out=result[1:], dtype=np.int64)
+    np.add.accumulate(lengths, 0, np.int64, result[1:])
     return result
 
 

@@ -6,7 +6,6 @@ numpy ignores it when comparing dtypes, so compare with `same`.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -41,7 +40,7 @@ def same(first: DType, second: DType) -> bool:
 
 def key(dtype: DType) -> Hashable:
     """Equal for dtypes that are the `same`."""
-    return (dtype, frozenset(dtype.metadata.items())) if dtype.metadata else dtype.str if not dtype.names else dtype
+    return (dtype, frozenset(dtype.metadata.items())) if dtype.metadata else (dtype,)
 
 
 def kind(dtype: DType) -> str:
@@ -51,8 +50,8 @@ def kind(dtype: DType) -> str:
 
 def as_dtype(name: Any) -> DType:
     """The dtype for a numpy dtype or name, `str`, `"string"`, `bytes`, `"bytes"`, or a TensorFlow dtype."""
-    if not isinstance(name, np.dtype):
-        name = getattr(name, "name", name)
+    if hasattr(name, "as_numpy_dtype"):
+        name = bytes if name.name == "string" else name.name
     try:
         dtype: DType = STRING if isinstance(name, str) and name == "string" else np.dtype(name)
     except TypeError:
@@ -75,10 +74,15 @@ def promote(first: DType, second: DType) -> DType | None:
     return tagged(common, **first.metadata) if first.metadata else common
 
 
+def _cast(values: Array, dtype: DType) -> Array:
+    with np.errstate(all="ignore"):
+        return (values.real if values.dtype.kind == "c" != dtype.kind else values).astype(dtype)
+
+
 def changed_by_cast(values: Array, cast: Array) -> Array:
     """Which values `cast` does not hold exactly."""
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
-        changed = (cast.astype(values.dtype) != values) & (values == values)
+    with np.errstate(all="ignore"):
+        changed = (_cast(cast, values.dtype) != values) & (values == values)
         if values.dtype.kind in "iu" and cast.dtype.kind in "iuf":
             changed |= (cast < 0) != (values < 0)
             if cast.dtype.kind == "f":  # Some CPUs saturate on the way back, which hides the rounding.
@@ -98,9 +102,8 @@ def cast_exactly(values: Array, dtype: DType) -> Array:
         return missing(dtype)
     if promote(values.dtype, dtype) is None:
         raise DTypeError("{got:dtype} where {wanted:dtype} is expected.", _ONE_TYPE, got=values.dtype, wanted=dtype)
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
-        cast = values.astype(dtype)
-    if not (dtype.kind == values.dtype.kind != "M" and np.can_cast(values.dtype, dtype)):
+    cast = _cast(values, dtype)
+    if not (dtype.kind == values.dtype.kind not in "Mm" and np.can_cast(values.dtype, dtype)):
         changed = changed_by_cast(values, cast)
         if changed.any():
             value = np.asarray(values)[changed].flat[0].item()

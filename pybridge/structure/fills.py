@@ -44,14 +44,15 @@ def fit_fill(value: Any, dtype: DType) -> Array:
         return dtypes.missing(dtype)
     fitted = None
     if dtypes.kind(given.dtype) == dtypes.kind(dtype) or not dtypes.tag(given.dtype, "pad_missing"):
-        fitted = _fit_text(given[()], dtype) if dtype.kind == "O" else _fit_number(given, dtype)
+        fitted = fit_text(given[()], dtype) if dtype.kind == "O" else _fit_number(given, dtype)
     if fitted is None:
         remedy = "Give `padding_values` a value that the field's type can hold, or one value for each field."
         raise DTypeError("the pad value {value:literal} does not fit {dtype:dtype}.", remedy, value=value, dtype=dtype)
     return fitted
 
 
-def _fit_text(value: Any, dtype: DType) -> Array | None:
+def fit_text(value: Any, dtype: DType) -> Array | None:
+    """`value` as the str or bytes that `dtype` holds, by way of UTF-8; None if it cannot be."""
     wants_bytes = dtypes.tag(dtype, "name") == "bytes"
     try:
         if isinstance(value, str) and wants_bytes:

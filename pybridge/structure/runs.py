@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -16,6 +17,7 @@ from pybridge.structure.arrays import is_masked, ranges, tidy
 from pybridge.structure.dtypes import Array, DType, Indices
 
 ALWAYS_FITS = 64 << 20
+_WORTH_A_THREAD = 6 << 20
 _BYTE = np.dtype(np.uint8)
 
 
@@ -52,10 +54,29 @@ def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
 
 
 def _bytes_of(array: Array) -> Array:
-    raw = np.ascontiguousarray(array).reshape(-1).view(_BYTE)
+    raw: Array = np.ndarray(array.nbytes, _BYTE, np.ascontiguousarray(array))
     # numba compiles apart for read-only arrays, so hand it one kind.
-    raw.setflags(write=False)
+    raw.setflags(False)
     return raw
+
+
+@functools.lru_cache(maxsize=64)
+def _pattern(cell: bytes) -> Array:
+    """A cell of padding, or one byte if that is all it repeats."""
+    return np.frombuffer(cell[:1] if len(set(cell)) == 1 else cell, _BYTE)
+
+
+def in_parts(work: Callable[[int, int], object], first: int, last: int, size: int) -> None:
+    """Runs `work` on rows `first` to `last`. Many bytes are shared with a thread: one core cannot fill the bus."""
+    if size < _WORTH_A_THREAD or last - first < 2 or (os.cpu_count() or 1) < 2:
+        work(first, last)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1, "pybridge-copy") as helper:
+        other_half = helper.submit(work, (first + last) // 2, last)
+        work(first, (first + last) // 2)
+    other_half.result()
 
 
 def _runs(starts: Indices, lengths: Indices, lefts: Indices | int) -> Indices:
@@ -86,14 +107,25 @@ def pad_runs(
 def _pad_bytes(values: Array, runs: Indices, fill: Array, batches: Iterable[tuple[int, int, int]]) -> Iterator[Array]:
     copy, source, dtype, inner = _kernels().pad_runs, _bytes_of(values), values.dtype, values.shape[1:]
     row_bytes = math.prod(inner) * dtype.itemsize
-    cell = fill.tobytes()
-    pattern = np.frombuffer(cell[:1] if len(set(cell)) == 1 else cell, _BYTE)
+    pattern = _pattern(fill.tobytes())
     for first, last, width in batches:
         size = (last - first) * width * row_bytes
-        out = (np.empty if size <= ALWAYS_FITS else allocate)((last - first, width, *inner), dtype)
-        if size:
-            copy(np.ndarray(size, _BYTE, out), source, runs, first, last, row_bytes, pattern)
+        if size < _WORTH_A_THREAD:
+            out = np.empty((last - first, width, *inner), dtype)
+            if size:
+                copy(np.ndarray(size, _BYTE, out), source, runs, first, last, row_bytes, pattern)
+        else:
+            out = allocate((last - first, width, *inner), dtype)
+            in_parts(functools.partial(_pad_part, out, first, source, runs, row_bytes, pattern), first, last, size)
         yield out
+        del out  # So that the next batch can have its memory, which is still in the CPU's cache.
+
+
+def _pad_part(
+    out: Array, origin: int, source: Array, runs: Indices, row_bytes: int, pattern: Array, first: int, last: int
+) -> None:
+    part = out[first - origin : last - origin]
+    _kernels().pad_runs(np.ndarray(part.nbytes, _BYTE, part), source, runs, first, last, row_bytes, pattern)
 
 
 def _pad_objects(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -105,7 +104,9 @@ class ArraySpec(Spec):
         return f"{type(self).__name__}(shape={tuple(self.shape)}, dtype={dtype_name(self.dtype)})"
 
     def with_shape(self, shape: Iterable[int | None]) -> Self:
-        return dataclasses.replace(self, shape=Shape(shape))
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), shape=tuple.__new__(Shape, shape))
+        return changed
 
     def relaxed(self) -> Self:
         return self.with_shape([None] * len(self.shape))

@@ -20,12 +20,17 @@ def too_deep() -> LimitError:
 
 def node_of(value: Any) -> tuple[type, tuple[Hashable, ...]] | None:
     """The kind and keys of a value that is structure."""
-    kind = type(value)
-    if kind is tuple:
-        return tuple, tuple(range(len(value)))
-    if isinstance(value, tuple):
-        return (kind, getattr(value, "_fields")) if hasattr(value, "_fields") else None  # noqa: B009
-    return (dict, tuple(value)) if kind is dict or isinstance(value, Mapping) else None
+    kind = _kind_of(type(value))  # type: ignore[arg-type]
+    if kind is None:
+        return None
+    return kind, tuple(range(len(value))) if kind is tuple else tuple(value) if kind is dict else value._fields
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of(cls: type) -> type | None:
+    if issubclass(cls, tuple):
+        return cls if cls is tuple or hasattr(cls, "_fields") else None
+    return dict if issubclass(cls, Mapping) else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,9 @@ class Tree:
     def tuple_of(children: Iterable[Tree]) -> Tree:
         children = tuple(children)
         return Tree(tuple, tuple(range(len(children))), children)
+
+    def __hash__(self) -> int:
+        return hash(self.keys)
 
     @functools.cached_property
     def paths(self) -> tuple[Path, ...]:
