@@ -21,7 +21,7 @@ test: env
 	python -m pytest -q
 
 test-peers: .venv/peers.done
-	"$(PEERS)/bin/python" -m pytest -q --override-ini=addopts= --import-mode=importlib --doctest-modules tests/peers pybridge/adapters
+	"$(PEERS)/bin/python" -m pytest -q tests/peers
 
 lint: r-package
 	ruff check

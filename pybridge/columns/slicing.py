@@ -26,9 +26,7 @@ def slices_of(element: Any) -> Table:
             continue
         shape = leaf.shape if isinstance(leaf, np.ndarray | Sparse | Ragged) else ()
         if len(shape) < 1 + isinstance(leaf, Sparse):
-            remedy = (
-                "Give every field a first axis with a row for each element. A sparse field needs a second axis too."
-            )
+            remedy = "Give every field a first axis, and a sparse one two. For a list of elements, use `from_list`."
             raise ShapeError("a value of shape {shape:shape} cannot be cut into rows.", remedy, path=path, shape=shape)
         if count is None:
             count, first_path = shape[0], path

@@ -33,7 +33,6 @@ class Assembler:
 
     def __init__(self, upstream: Stage) -> None:
         self.known_spec = upstream.known_spec()
-        self._declared = specs_by_path(self.known_spec)
         self._last_typed: dict[Path, Column] = {}
 
     def outputs(self, groups: Groups, make: Maker) -> Iterator[Any]:
@@ -60,10 +59,13 @@ class Assembler:
         table = chunk.table()
         fields = zip(table.tree.paths, table.columns, strict=True)
         self._last_typed.update((path, column) for path, column in fields if not is_untyped(column))
-        return table.typed_like(list(map(self._expected, table.tree.paths))) if table.is_untyped() else table
+        if not table.is_untyped():
+            return table
+        declared = specs_by_path(self.known_spec)
+        return table.typed_like([declared.get(path) or self._last_spec(path) for path in table.tree.paths])
 
-    def _expected(self, path: Path) -> Spec:
-        return self._declared.get(path) or (self._last_typed[path].spec() if path in self._last_typed else NoneSpec())
+    def _last_spec(self, path: Path) -> Spec:
+        return self._last_typed[path].spec() if path in self._last_typed else NoneSpec()
 
 
 class Grouping(Tracking):

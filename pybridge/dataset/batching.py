@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from pybridge.columns import Chunk, Rows, concat_chunks, slices_of
 from pybridge.dataset.assembling import Assembler, Grouping, Groups
 from pybridge.dataset.buffers import END, Feed, Tracking, gather
-from pybridge.dataset.forms import Form
+from pybridge.dataset.forms import Form, Maker
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.stage import INFINITE, UNKNOWN, Cursor, Step
 from pybridge.errors import Error, ShapeError
@@ -37,6 +38,10 @@ class Windows(Step):
     def span(self) -> int:
         return (self.size - 1) * self.stride + 1
 
+    @functools.cached_property
+    def maker(self) -> Maker:
+        return self.form.maker(self.upstream.known_spec())
+
     def open(self, run: Run) -> Cursor:
         return (_Batching if (self.shift, self.stride) == (self.size, 1) else _Windowing)(self, run)
 
@@ -61,7 +66,7 @@ class _Neighbours(Grouping):
         super().__init__(stage.upstream.open(run))
         self._stage = stage
         self._assembler = Assembler(stage.upstream)
-        self._make = stage.form.maker(self._assembler.known_spec)
+        self._make = stage.maker
         self._ahead = run.chunk_rows if stage.upstream.is_eager() else 0
         self._held: Chunk = Rows([])  # The last elements read, from the start of the next group.
 

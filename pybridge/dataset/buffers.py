@@ -13,7 +13,7 @@ import numpy as np
 from pybridge.columns import Chunk, Rows, concat_chunks
 from pybridge.columns.chunk import bytes_to_join
 from pybridge.dataset.randomness import Run
-from pybridge.dataset.stage import Cursor, Relay, Stage, ended_early
+from pybridge.dataset.stage import EVERYTHING, Cursor, Relay, Stage, ended_early
 from pybridge.structure.dtypes import Indices
 
 
@@ -88,7 +88,7 @@ def gather(cursor: Cursor, at_least: int, at_most: int) -> tuple[list[Chunk], Ex
     chunks: list[Chunk] = []
     count = 0
     try:
-        while count < at_least and (chunk := cursor.pull(at_most - count)) is not None:
+        while count < at_least and (chunk := cursor.pull(min(at_most - count, EVERYTHING))) is not None:
             chunks.append(chunk)
             count += len(chunk)
     except Exception as error:

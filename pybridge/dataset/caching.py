@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pybridge.columns import Chunk, Rows, Table, concat_chunks
+from pybridge.dataset import leaks
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.sources import Indexed, InMemory, Probed
 from pybridge.dataset.stage import Cursor, SameCount
@@ -32,7 +33,7 @@ class Cache(Probed, SameCount):
         if stored is not None:
             return Indexed(len(stored), lambda first, last: _copied(stored.take(slice(first, last))))
         # Always the first order, so that a pass cut short, or resumed elsewhere, fills the cache alike.
-        upstream = self.upstream.open(run.first())
+        upstream = self.upstream.open(run.first().unguarded(leaks.check_skip))
         return upstream if run.probing else _Filling(upstream, self)
 
     def spec(self, probe: bool) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pybridge.columns import Chunk, Table
+from pybridge.dataset import leaks
 from pybridge.dataset.buffers import Landmarks
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.sources import Indexed, InMemory
@@ -77,7 +78,7 @@ class Repeat(Step):
     def open(self, run: Run) -> Cursor:
         if isinstance(self.upstream, InMemory) and 0 < len(self.upstream.table) < _SHORT_EPOCH:
             return _cycling(self.upstream.table, self.count, run.chunk_rows)
-        return _Chaining(lambda epoch: self.upstream.open(run.within(epoch)), self.count)
+        return _Chaining(lambda epoch: self.upstream.open(run.unguarded(leaks.check_skip).within(epoch)), self.count)
 
     def cardinality(self) -> int:
         once = self.upstream.cardinality()
@@ -87,7 +88,8 @@ class Repeat(Step):
         return INFINITE if self.count == EVERYTHING else once if once < 0 else once * self.count
 
     def reorders_each_pass(self) -> bool:
-        return False  # Skipping into a repeated shuffle is how people resume, not how they split.
+        # Skipping into a repeated shuffle is how people resume, not how they split.
+        return self.count == 1 and super().reorders_each_pass()
 
     def label(self) -> str:
         return "repeat" if self.count == EVERYTHING else f"repeat({self.count})"

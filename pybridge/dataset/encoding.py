@@ -6,6 +6,7 @@ import base64
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -77,4 +78,4 @@ def _spelled(value: Any) -> Any:
         return _spelled(value.identity())
     if dataclasses.is_dataclass(value):
         return [type(value).__name__, *(_spelled(getattr(value, field.name)) for field in dataclasses.fields(value))]
-    return repr(value)
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -25,7 +25,7 @@ Maker = Callable[[Table, list[int]], Iterator[Any]]
 class Form(ABC):
     @abstractmethod
     def maker(self, known_spec: Any) -> Maker:
-        """For one pass over elements of this spec, which is None if unknown."""
+        """For elements of this spec, which is None if unknown."""
 
     @abstractmethod
     def spec(self, element_spec: Any, known_spec: Any, size: int | None) -> Any:

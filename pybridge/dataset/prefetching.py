@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import sys
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,7 +106,7 @@ class _Prefetching(Relay):
     def close(self) -> None:
         if self._thread is None:
             super().close()
-        elif self._thread.is_alive():
+        elif self._thread.is_alive() and not sys.is_finalizing():  # At exit the thread is stopped wherever it was.
             with self._changed:
                 self._closed = True
                 self._changed.notify_all()

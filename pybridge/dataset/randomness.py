@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,8 @@ class Run:
     path: tuple[int, ...] = ()
     # A probing run only looks at one element, for its spec, and must leave no trace.
     probing: bool = False
+    # Checks that stages downstream ask for on each dataset that a function returns.
+    guards: frozenset[Callable[[Stage], None]] = frozenset()
 
     @staticmethod
     def start(root: Stage, keys: list[Key] | None = None) -> Run:
@@ -78,7 +81,13 @@ class Run:
 
     def within(self, step: int) -> Run:
         """For one of several passes that this one makes over an input."""
-        return Run(self.keys, self.chunk_rows, (*self.path, step), self.probing)
+        return Run(self.keys, self.chunk_rows, (*self.path, step), self.probing, self.guards)
+
+    def guarded(self, check: Callable[[Stage], None]) -> Run:
+        return dataclasses.replace(self, guards=self.guards | {check})
+
+    def unguarded(self, check: Callable[[Stage], None]) -> Run:
+        return dataclasses.replace(self, guards=self.guards - {check}) if check in self.guards else self
 
     def first(self) -> Run:
         """The first pass, whichever this is."""
@@ -86,12 +95,14 @@ class Run:
 
     def nested(self, inner: Stage, owner: Randomness, step: int) -> Run:
         """For a dataset that a function returned. What is unseeded in it takes after `owner`, so that it can resume."""
+        for check in self.guards:
+            check(inner)
         seed, number = self.keys[owner]
         keys = {
             source: (source.seed if source.chosen or not source.renews else seed + 1 + order, number)
             for order, source in enumerate(random_sources(inner))
         }
-        return Run({**self.keys, **keys}, self.chunk_rows, (*self.path, step), self.probing)
+        return Run({**self.keys, **keys}, self.chunk_rows, (*self.path, step), self.probing, self.guards)
 
     def bits(self, randomness: Randomness, *stream: int) -> np.random.PCG64:
         """A stream of random bits. Unlike a Generator's methods, numpy keeps these the same in every release."""

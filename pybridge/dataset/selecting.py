@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pybridge.columns import Chunk
+from pybridge.dataset import leaks
 from pybridge.dataset.buffers import Feed, Tracking
 from pybridge.dataset.functions import Function, located, scalars_of
 from pybridge.dataset.randomness import Lane, Randomness, Run, permutation, uniform
@@ -50,7 +51,7 @@ class Skip(Step):
     name = "skip"
 
     def open(self, run: Run) -> Cursor:
-        return _Skipping(self.upstream.open(run), self.count)
+        return _Skipping(self.upstream.open(run.guarded(leaks.check_skip) if self.count else run), self.count)
 
     def cardinality(self) -> int:
         available = self.upstream.cardinality()
@@ -150,6 +151,7 @@ class _TakingWhile(Relay):
 class Shard(Step):
     count: int
     index: int
+    guarded: bool = False  # Not where all shards are given the same keys.
     name = "shard"
 
     @property
@@ -157,7 +159,7 @@ class Shard(Step):
         return ((self.count, self.index),)
 
     def open(self, run: Run) -> Cursor:
-        return _Selecting(self.upstream.open(run), self._choose)
+        return _Selecting(self.upstream.open(run.guarded(leaks.check_shard) if self.guarded else run), self._choose)
 
     def _choose(self, chunk: Chunk, first: int) -> tuple[Indices, None]:
         return np.arange((self.index - first) % self.count, len(chunk), self.count), None
@@ -204,7 +206,7 @@ class Part(Step):
             parts = [chosen_in(block)[max(0, first - block * size) : end - block * size] for block in blocks]
             return np.flatnonzero(np.concatenate(parts)), None
 
-        return _Selecting(self.upstream.open(run), choose)
+        return _Selecting(self.upstream.open(run.guarded(leaks.check_split)), choose)
 
     def cardinality(self) -> int:
         total = self.upstream.cardinality()

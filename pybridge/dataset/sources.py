@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -162,12 +163,15 @@ class Generated(Probed):
         self._last: Iterator[Any] | None = None
         # An iterator that was started to find the spec, and what it yielded: the next pass begins with these.
         self._peeked: tuple[Iterator[Any], list[Any]] | None = None
+        self._peeked_in = 0  # The process: a forked copy must not share the iterator.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_last": None, "_peeked": None}
+        is_one_shot = self._last is self.generator
+        return vars(self) if is_one_shot else {**vars(self), "_last": None, "_peeked": None}
 
     def begin(self, probing: bool) -> tuple[Iterator[Any], list[Any]]:
-        if self._peeked is None:
+        """An iterator, and the elements that were already taken from it."""
+        if self._peeked is None or (self._peeked_in != os.getpid() and self._last is not self.generator):
             produced = self.generator(*copy_element(self.args)) if callable(self.generator) else self.generator
             try:
                 iterator = iter(produced)
@@ -177,11 +181,14 @@ class Generated(Probed):
             if iterator is self._last:
                 remedy = "Pass a function that makes a new iterator on each call, or `cache` the dataset."
                 raise PipelineError("this dataset reads an iterator, which can be read only once.", remedy)
-            self._last, self._peeked = iterator, (iterator, [])
+            self._last, self._peeked, self._peeked_in = iterator, (iterator, []), os.getpid()
         started = self._peeked
         if not probing:
-            self._peeked = None
+            self.forget_peek()
         return started
+
+    def forget_peek(self) -> None:
+        self._peeked = None
 
     def open(self, run: Run) -> Cursor:
         return _Generating(self, run.probing)
@@ -211,11 +218,13 @@ class _Generating(Cursor):
                     self._peeked.append(copy_element(rows[-1]))
         except StopIteration:
             pass
-        except Error as error:
-            return self.before_failing(
-                Rows(rows), error if error.index is not None else error.at(index=self.position + len(rows))
-            )
-        except Exception as error:
+        except BaseException as error:
+            if self._probing:  # The iterator is finished, and would pass for one that had ended.
+                self._stage.forget_peek()
+            if not isinstance(error, Exception):
+                raise
+            if isinstance(error, Error) and error.index is None:
+                error.at(index=self.position + len(rows))
             return self.before_failing(Rows(rows), error)
         return Rows(rows) if rows else None
 

@@ -120,7 +120,7 @@ def _list(value: list[Any], depth: int, from_function: bool) -> Any:
     if not value:
         return np.empty(0)
     types = set(map(type, value))
-    if from_function and all(issubclass(kind, np.ndarray | np.number | np.bool_ | Composite) for kind in types):
+    if from_function and all(map(_is_array_type, types)):
         return tuple(_children(enumerate(value), depth, True))
     if types != {type(None)} and (quick := arrays.of_one_type(value, types)) is not None:
         return quick
@@ -138,6 +138,10 @@ def _list(value: list[Any], depth: int, from_function: bool) -> Any:
     if all(isinstance(row, np.ndarray) and row.shape == rows[0].shape for row in rows):
         return joined.flat_values.reshape(len(rows), *rows[0].shape)
     return joined
+
+
+def _is_array_type(kind: type) -> bool:
+    return issubclass(kind, Composite) or (hasattr(kind, "__array__") and not issubclass(kind, str | bytes))
 
 
 def _can_be_data(items: list[Any]) -> bool:

@@ -56,7 +56,7 @@ def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
 def _bytes_of(array: Array) -> Array:
     raw: Array = np.ndarray(array.nbytes, _BYTE, np.ascontiguousarray(array))
     # numba compiles apart for read-only arrays, so hand it one kind.
-    raw.setflags(False)
+    raw.setflags(write=False)
     return raw
 
 

@@ -86,9 +86,11 @@ class Tree:
             parts = ["lacks {absent:literal}"] * bool(absent) + ["has the unexpected {extra:literal}"] * bool(extra)
             return StructureError(" and ".join(parts) + ".", remedy, absent=absent, extra=extra)
         problem = f"{describe_node(kind, 'got')} where {describe_node(self.kind, 'wanted')} is expected."
-        return StructureError(
-            problem, remedy, got=keys, wanted=self.keys, got_size=len(keys), wanted_size=len(self.keys)
-        )
+        sizes = {"got_size": len(keys), "wanted_size": len(self.keys)}
+        error = StructureError(problem, remedy, path=None, index=None, got=keys, wanted=self.keys, **sizes)
+        if kind is tuple:
+            error.add_note("A function's list of numpy values is a tuple. To make it one field, wrap it in np.array.")
+        return error
 
     def flatten(self, value: Any) -> list[Any]:
         """The leaves of `value`, which must be nested like this. Dicts are matched by key."""

@@ -1,6 +1,8 @@
 import gc
 import itertools
 import pickle
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -194,6 +196,7 @@ numbers = Dataset.range(9)
     [
         (lambda: numbers.shuffle(seed=1).map(abs).skip(2), "split"),
         (lambda: numbers.shuffle().shard(2, 0), "seed"),
+        (lambda: numbers.shuffle().repeat(1).skip(2), "split"),
         (lambda: numbers.shuffle(seed=1).split([0.5, 0.5]), "Split first"),
         (lambda: numbers.repeat(2).split([0.5, 0.5]), "Split first"),
         (lambda: numbers.split([0.5, 0.4]), "add up to 1"),
@@ -225,6 +228,38 @@ numbers = Dataset.range(9)
 def test_refusals(build, words):
     with pytest.raises(pb.Error, match=words):
         build()
+
+
+@pytest.mark.parametrize(
+    "divide", [lambda ds: ds.skip(1), lambda ds: ds.shard(2, 0), lambda ds: ds.split([0.5, 0.5])[0]]
+)
+def test_a_shuffle_inside_a_flat_map_cannot_leak_either(divide):
+    with pytest.raises(pb.PipelineError, match="after a shuffle"):
+        list(divide(numbers.flat_map(lambda x: numbers.shuffle())))
+    assert list(divide(numbers.flat_map(lambda x: numbers.shuffle(seed=1, reshuffle_each_iteration=False))))
+
+
+def test_a_generator_that_failed_for_the_spec_does_not_pass_for_empty():
+    dataset = Dataset.from_generator(lambda: (1 // n for n in range(3)))
+    for use in (lambda: dataset.element_spec, lambda: list(dataset)):
+        with pytest.raises(ZeroDivisionError):
+            use()
+
+
+def test_a_pickled_iterator_keeps_the_element_that_gave_the_spec():
+    dataset = Dataset.from_generator(iter([1, 2]))
+    assert dataset.output_types == np.int64
+    assert ints(pickle.loads(pickle.dumps(dataset))) == [1, 2]
+
+
+def test_full_shuffles_can_follow_each_other():
+    assert sorted(ints(Dataset.from_generator(range(5)).shuffle().shuffle().shuffle())) == list(range(5))
+
+
+def test_a_program_exits_with_a_prefetch_under_way():
+    code = "import pybridge as pb; it = iter(pb.Dataset.random().map(abs).prefetch(10**9)); print(next(it) >= 0)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=True)
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_safe_uses_of_skip_are_allowed():

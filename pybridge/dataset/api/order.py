@@ -7,18 +7,18 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from pybridge.dataset import leaks
 from pybridge.dataset.api.base import Base, stage_of, tuning
 from pybridge.dataset.api.sources import shares_of
 from pybridge.dataset.caching import Cache
 from pybridge.dataset.chaining import Concatenate, Repeat
-from pybridge.dataset.interleaving import Interleave
 from pybridge.dataset.mapping import Enumerate
 from pybridge.dataset.prefetching import Prefetch
 from pybridge.dataset.randomness import Randomness
 from pybridge.dataset.selecting import Part, Shard, Skip, Take
 from pybridge.dataset.shuffling import Shuffle
-from pybridge.dataset.stage import EVERYTHING, UNKNOWN, Stage, refuse_endless
-from pybridge.errors import ArgumentError, PipelineError
+from pybridge.dataset.stage import EVERYTHING, UNKNOWN, refuse_endless
+from pybridge.errors import ArgumentError
 from pybridge.structure.arguments import flag, whole
 
 if TYPE_CHECKING:
@@ -29,12 +29,6 @@ def _count(value: int | None) -> int:
     """None and -1 mean all, or for ever."""
     count = tuning("count", value, 0)
     return EVERYTHING if count is None else min(count, EVERYTHING)
-
-
-def differs_between_processes(root: Stage) -> bool:
-    """Whether the order comes from a seed that each process would draw for itself."""
-    sources = (stage.randomness() for stage in root.walk() if not isinstance(stage, Interleave))
-    return any(source is not None and not source.chosen for source in sources)
 
 
 class Order(Base):
@@ -81,11 +75,8 @@ class Order(Base):
         ['b']
         """
         number = _count(count)
-        if number and self.stage.reorders_each_pass():
-            raise PipelineError(
-                "`skip` after a shuffle drops other elements on each pass, so held-out data would leak into training.",
-                "Use `split` before the shuffle, or shuffle with `reshuffle_each_iteration=False`.",
-            )
+        if number:
+            leaks.check_skip(self.stage)
         return self._checked(Take(self.stage, 0) if number == EVERYTHING else Skip(self.stage, number))
 
     def shard(self, num_shards: int, index: int) -> Dataset:
@@ -99,12 +90,8 @@ class Order(Base):
             raise ArgumentError(
                 "`index` counts from 0 and must be below `num_shards`, {count}, but is {got}.", count=count, got=number
             )
-        if differs_between_processes(self.stage):
-            raise PipelineError(
-                "`shard` after a shuffle with no seed gives each process its own order, so shards would overlap.",
-                "Shard before the shuffle, give the shuffle a `seed`, or use `split`.",
-            )
-        return self._checked(Shard(self.stage, count, number))
+        leaks.check_shard(self.stage)
+        return self._checked(Shard(self.stage, count, number, guarded=True))
 
     def split(self, fractions: Sequence[float], seed: int = 0) -> tuple[Dataset, ...]:
         """Disjoint random parts, in the dataset's order, which are the same on every pass and in every process.
@@ -116,12 +103,7 @@ class Order(Base):
         shares = shares_of("fractions", fractions)
         if not math.isclose(sum(shares), 1, abs_tol=1e-6):
             raise ArgumentError("`fractions` must add up to 1, but they make {total:g}.", total=sum(shares))
-        repeats = any(isinstance(stage, Repeat) and stage.count > 1 for stage in self.stage.walk())
-        if repeats or self.stage.reorders_each_pass() or differs_between_processes(self.stage):
-            problem = "`split` after a shuffle or `repeat` would put the same element in several parts."
-            raise PipelineError(
-                problem, "Split first, which is random in itself, and then shuffle or repeat each part."
-            )
+        leaks.check_split(self.stage)
         edges = [0.0, *(min(edge, 1.0) for edge in itertools.accumulate(shares[:-1])), 1.0]
         source = Randomness(0 if seed is None else seed, renews=False)
         return tuple(self._checked(Part(self.stage, low, high, source)) for low, high in itertools.pairwise(edges))
