@@ -5,7 +5,8 @@
 [[1, 2, 3], [4, 0, 0]]
 """
 
-from pybridge import testing
+from pybridge import adapters, testing
+from pybridge.adapters import from_arrow, read_parquet, to_arrow
 from pybridge.dataset import AUTOTUNE, INFINITE, UNKNOWN, Dataset, Iterator, Reducer
 from pybridge.errors import (
     ArgumentError,
@@ -19,6 +20,7 @@ from pybridge.errors import (
     StructureError,
 )
 from pybridge.padding import pad, unpad
+from pybridge.report import PaddingReport, padding_report
 from pybridge.structure import nest
 from pybridge.structure.normalize import normalize, spec_of
 from pybridge.structure.optional import Optional
@@ -79,6 +81,7 @@ __all__ = [
     "NoneSpec",
     "Optional",
     "OptionalSpec",
+    "PaddingReport",
     "PipelineError",
     "Ragged",
     "RaggedFeature",
@@ -98,20 +101,25 @@ __all__ = [
     "TFRecordWriter",
     "TensorSpec",
     "VarLenFeature",
+    "adapters",
+    "from_arrow",
     "infer_schema",
     "is_ragged",
     "is_sparse",
     "nest",
     "normalize",
     "pad",
+    "padding_report",
     "parse_example",
     "parse_sequence_example",
     "parse_single_example",
     "parse_single_sequence_example",
+    "read_parquet",
     "read_tfrecords",
     "sparse_concat",
     "spec_of",
     "testing",
+    "to_arrow",
     "unpad",
     "write_index",
     "write_tfrecords",
