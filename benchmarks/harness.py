@@ -5,7 +5,7 @@ import gc
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,10 @@ class Result:
 
     name: str
     ours: float
-    peers: dict[str, float]
+    peers: dict[str, float] = field(default_factory=dict)
     target: float | None = None
     note: str = ""
+    limit: float | None = None  # A target in seconds, for a job with no peer.
 
     @property
     def ratio(self) -> float:
@@ -33,13 +34,14 @@ class Result:
 
     @property
     def missed(self) -> bool:
-        return self.target is not None and self.ratio < self.target
+        return self.ours > self.limit if self.limit else self.target is not None and self.ratio < self.target
 
     def __str__(self) -> str:
         peers = ", ".join(f"{name} {_ms(time)}" for name, time in sorted(self.peers.items(), key=lambda peer: peer[1]))
         ratio = f"{self.ratio:.1f}x" if self.peers else ""
-        target = "" if self.target is None else f"{self.target:g}x{' MISSED' * self.missed}"
-        return f"| {self.name} | {_ms(self.ours)} | {peers} | {ratio} | {target} | {self.note} |"
+        target = f"under {_ms(self.limit)}" if self.limit else f"{self.target:g}x" if self.target else ""
+        cells = (self.name, _ms(self.ours), peers, ratio, target + " MISSED" * self.missed, self.note)
+        return f"| {' | '.join(cells)} |"
 
 
 HEADER = "| Job | pybridge (ms) | Peers (ms) | Ratio | Target | Note |\n| --- | --- | --- | --- | --- | --- |"

@@ -60,6 +60,11 @@ class Base(Composite):
 
     @property
     def endless(self) -> bool:
+        """Whether the dataset is known never to end.
+
+        >>> pb.Dataset.range(2).repeat().endless
+        True
+        """
         return self.cardinality() == INFINITE
 
     def __len__(self) -> int:
