@@ -1,0 +1,96 @@
+# Builds R values from the nodes that pybridge.rbridge.outbound sends. What is not a list needs no more work.
+
+receive <- function(node) {
+  if (typeof(node) != "list") {
+    return(node)
+  }
+  switch(node$kind,
+    array = receive_array(node),
+    list = receive_list(node),
+    split = receive_split(node),
+    rows = receive_rows(node),
+    end = exhausted,
+    ragged = new_ragged(receive(node$rows)),
+    optional = new_optional(receive_list(node)),
+    spec = new_spec(receive(node$parts)),
+    sparse = receive_sparse(node),
+    dataset = new_dataset(node$handle, calls_r = node$calls_r)
+  )
+}
+
+receive_list <- function(node) {
+  items <- lapply(node$items, receive)
+  if (!is.null(node$names)) {
+    names(items) <- as.character(node$names)
+  }
+  if (!is.null(node$dim)) {
+    dim(items) <- node$dim
+  }
+  items
+}
+
+receive_array <- function(node) {
+  values <- node$values
+  if (is.null(values)) {
+    # reticulate would copy a large array twice. It shows Python this one in place, and Python fills it.
+    values <- vector(node$type, node$size)
+    dim(values) <- node$dim
+    reticulate::py_call(the$fill, node$ticket, values)
+  } else if (node$type == "logical") {
+    storage.mode(values) <- "logical"
+  }
+  if (node$flat) {
+    dim(values) <- NULL
+  }
+  if (!is.null(node$attributes)) {
+    attributes(values) <- c(attributes(values), receive_attributes(node$attributes))
+  }
+  if (!is.null(node$columns)) {
+    columns <- as.character(node$columns)
+    if (node$flat) {
+      names(values) <- columns
+    } else {
+      dimnames(values) <- c(vector("list", length(dim(values)) - 1L), list(columns))
+    }
+  }
+  values
+}
+
+receive_attributes <- function(attributes) {
+  attributes <- lapply(attributes, as.character)
+  if ("integer64" %in% attributes$class) {
+    loadNamespace("bit64")
+  }
+  attributes
+}
+
+# Vectors or scalars that crossed end to end.
+receive_split <- function(node) {
+  values <- receive(node$values)
+  if (is.null(node$lengths)) {
+    items <- as.list(values)
+  } else {
+    rows <- seq_along(node$lengths)
+    groups <- rep.int(rows, node$lengths)
+    attributes(groups) <- list(levels = as.character(rows), class = "factor")
+    items <- split.default(values, groups)
+    names(items) <- NULL
+  }
+  if (is.null(node$attributes)) items else lapply(items, `attributes<-`, receive_attributes(node$attributes))
+}
+
+# Lists that crossed field by field.
+receive_rows <- function(node) {
+  .mapply(list, receive_list(node), NULL)
+}
+
+receive_sparse <- function(node) {
+  indices <- receive(node$indices) + 1L
+  values <- receive(node$values)
+  shape <- receive(node$dense_shape)
+  if (node$matrix) {
+    Matrix::sparseMatrix(indices[, 1L], indices[, 2L], x = values, dims = shape)
+  } else {
+    new_sparse_tensor(indices, values, shape)
+  }
+}

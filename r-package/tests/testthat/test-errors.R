@@ -1,0 +1,46 @@
+test_that("errors are in R's terms", {
+  expect_snapshot(error = TRUE, {
+    pad(list(list(list(tokens = 1:2)), list(list(tokens = 1:9))), list(list(tokens = 4)))
+    pad(list(1:2), c(2, 3))
+    pad(list(1:2, 3L), padding_values = 0.5)
+    pad(list(list(a = 1), list(b = 1)))
+    pad(list(list(1, 2), list(1)))
+    pad(list(list(a = 1), list(a = "x")))
+    pad(list(samples$factor, samples$date))
+    pad(list(list(tokens = 1:2)), list(token = 2))
+    pad(list(1), return_mask = "yes")
+    pad(list(1), truncate = "both")
+    pad(list(list(a = 1), list(a = mean)))
+    pad(list("a", c("b", "\xff")))
+    pad(1:3)
+    tensor_slices_dataset(list(1:3, 1:2))
+    dataset_batch(1:3, 0)
+    next_batch(dataset_batch(list(1:2, 1:3), 2))
+    dataset_skip(dataset_shuffle(1:3), 1)
+    dataset_shuffle(dataset_repeat(1:3))
+    dataset_map(1:3, "sqrt")
+    next_batch(dataset_map(1:3, function(x) list(a = x, x)))
+    next_batch(dataset_filter(1:3, ~NA))
+    dataset_reduce(1:3, 0L, function(state, x) state + 0.5)
+    sparse_tensor(4, 1, 3)
+    sequence_dataset(ChickWeight, "chick")
+  })
+})
+
+test_that("an error carries its place as data, and the user's call", {
+  error <- tryCatch(pad(list(list(list(x = 1:2)), list(list(x = 1:3))), 2), pybridge_error = identity)
+  expect_s3_class(error, "pybridge_shape_error")
+  expect_identical(error[c("index", "path")], list(index = 2, path = list(1L, "x")))
+  expect_identical(conditionCall(error)[[1]], quote(pad))
+})
+
+test_that("a batch too large for memory is refused", {
+  expect_error(pad(list(1, 2), 1e14), class = "pybridge_limit_error")
+})
+
+test_that("users' text stays text in a message", {
+  element <- setNames(list(1:3), "{stop()}\033[2J")
+  message <- tryCatch(pad(list(element), 2), error = function(error) error$message)
+  expect_match(message, "{stop()}", fixed = TRUE)
+  expect_no_match(message, "\033", fixed = TRUE)
+})
