@@ -15,7 +15,8 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 # The training page needs torch, Keras and Ray, so the peer tests run it.
 RUN_HERE = [page for page in PAGES if page.name != "training.md"]
 RUN_BLOCKS = """import doctest, sys
-names, runner = {"__name__": "__main__"}, doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+names = {"__name__": "__main__"}
+runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
 for block in sys.argv[1:]:
     if block.startswith(">>>"):
         test = doctest.DocTestParser().get_doctest(block, {}, "example", None, 0)

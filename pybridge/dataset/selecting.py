@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -176,29 +177,30 @@ class Shard(Step):
 class Part(Step):
     """The elements that a fixed draw puts between the fractions `low` and `high`.
 
-    The draw is a permutation of all positions, or of each block of them where the length is unknown.
+    The draw is a permutation of each block of positions. Where the length is unknown, blocks are small, since the
+    last one will be cut short.
     """
 
     low: float
     high: float
     source: Randomness
     name = "split"
-    _BLOCK = 100
+    _SMALL_BLOCK, _LARGE_BLOCK = 100, 1 << 20
+
+    def _ranks(self, size: int, offset: float = 0.5) -> range:
+        return range(int(self.low * size + offset), int(self.high * size + offset))
 
     def open(self, run: Run) -> Cursor:
         total = self.upstream.cardinality()
-        size = total if total > 0 else self._BLOCK
-        drawn: dict[int, Any] = {}
+        size = self._LARGE_BLOCK if total > 0 else self._SMALL_BLOCK
 
+        @functools.lru_cache(maxsize=1)
         def chosen_in(block: int) -> Any:
-            if block not in drawn:
-                drawn.clear()
-                bits = run.bits(self.source, block)
-                # A random offset gives a fraction too small for one block its share of many.
-                offset = 0.5 if total > 0 else float(uniform(bits, 1)[0])
-                ranks = permutation(bits, size)
-                drawn[block] = (ranks >= int(self.low * size + offset)) & (ranks < int(self.high * size + offset))
-            return drawn[block]
+            bits, count = run.bits(self.source, block), min(size, total - block * size) if total > 0 else size
+            # A random offset gives a fraction too small for one block its share of many.
+            wanted = self._ranks(count) if total > 0 else self._ranks(count, float(uniform(bits, 1)[0]))
+            ranks = permutation(bits, count)
+            return (ranks >= wanted.start) & (ranks < wanted.stop)
 
         def choose(chunk: Chunk, first: int) -> tuple[Indices, None]:
             end = first + len(chunk)
@@ -210,7 +212,8 @@ class Part(Step):
 
     def cardinality(self) -> int:
         total = self.upstream.cardinality()
-        return UNKNOWN if total < 0 else int(self.high * total + 0.5) - int(self.low * total + 0.5)
+        blocks, rest = divmod(total, self._LARGE_BLOCK)
+        return UNKNOWN if total < 0 else blocks * len(self._ranks(self._LARGE_BLOCK)) + len(self._ranks(rest))
 
     def randomness(self) -> Randomness:
         return self.source

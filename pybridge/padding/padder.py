@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from pybridge.columns import Column, Loose, RaggedColumn, Spans, Table
+from pybridge.columns import Spans, Table
 from pybridge.errors import ArgumentError, Error, LimitError, ShapeError
 from pybridge.padding.fields import pad_column
 from pybridge.padding.masks import result_tree
 from pybridge.padding.options import Bound, PadOptions
 from pybridge.padding.plan import round_up
 from pybridge.padding.rules import Rule, Rules
+from pybridge.padding.stacking import shapes_of
 from pybridge.structure.specs import ArraySpec, NoneSpec, SparseSpec, Spec, TensorSpec, is_blank, specs_by_path
 from pybridge.structure.tree import Tree
 
@@ -156,18 +157,13 @@ def _within_memory(batches: Iterator[Any], table: Table, bounds: list[int]) -> I
             raise _too_large(error, table, bounds[number], bounds[number + 1]) from None
 
 
-def _extents(column: Column, count: int) -> Any:
-    """Each element's size on its longest axis."""
-    if isinstance(column, RaggedColumn):
-        return np.array([max(value.bounding_shape()) for value in column.leaves()])
-    if isinstance(column, Loose) and column.holds_arrays():
-        return column.shapes().max(axis=1)
-    sizes = column.first_sizes()
-    return np.zeros(count, np.int64) if sizes is None else sizes
-
-
 def _too_large(refusal: LimitError, table: Table, first: int, last: int) -> LimitError:
-    extents = np.array([_extents(column, last - first) for column in table.take(slice(first, last)).columns])
+    extents = np.array(
+        [
+            np.zeros(last - first, np.int64) if column.first_sizes() is None else shapes_of(column).max(axis=1)
+            for column in table.take(slice(first, last)).columns
+        ]
+    )
     field, index = np.unravel_index(extents.argmax(), extents.shape)
     return LimitError(
         "at {longest:,} it is the longest of a batch that would take {gigabytes:,.1f} GB, more than the free memory.",

@@ -10,7 +10,7 @@ import numpy as np
 
 from pybridge.columns import Column, Loose, RaggedColumn, Spans, SparseColumn, Stacked
 from pybridge.errors import DTypeError, ShapeError
-from pybridge.structure.arrays import concatenate, offsets, tidy
+from pybridge.structure.arrays import concatenate, offsets
 from pybridge.structure.dtypes import Indices
 from pybridge.structure.ragged import Ragged, deepen, join_rows
 from pybridge.structure.runs import pad_runs
@@ -87,21 +87,35 @@ def ragged_batches(column: Column, bounds: list[int], depth: int) -> Iterator[Ra
 
 def dense_to_sparse_batches(column: Column, bounds: list[int], row_shape: Sequence[int | None]) -> Iterator[Sparse]:
     """Batches with an entry for every cell of every element."""
-    for first, ragged in zip(bounds, ragged_batches(column, bounds, 1), strict=False):
-        batch = ragged.to_sparse()
-        for axis, size in enumerate(row_shape, 1):
-            if size is not None and batch.dense_shape[axis] > size:
-                raise ShapeError(
-                    "{got} long on axis {axis:ordinal}, but `row_shape` allows {size}.",
-                    "Pass `None` for that size to take the longest.",
-                    index=first + next(row for row, value in enumerate(ragged) if _extent(value, axis - 1) > size),
-                    got=int(batch.dense_shape[axis]),
-                    axis=axis - 1,
-                    size=size,
-                )
-            batch.dense_shape[axis] = batch.dense_shape[axis] if size is None else size
-        yield Sparse._trusted(batch.indices, tidy(batch.values), batch.dense_shape)
+    for axis, (sizes, size) in enumerate(zip(shapes_of(column).T, row_shape, strict=True)):
+        if size is not None and sizes.max() > size:
+            index = int((sizes > size).argmax())
+            raise ShapeError(
+                "{got} long on axis {axis:ordinal}, but `row_shape` allows {size}.",
+                "Pass `None` for that size to take the longest.",
+                index=index,
+                got=int(sizes[index]),
+                axis=axis,
+                size=size,
+            )
+
+    def widened(batch: Sparse) -> Sparse:
+        batch.dense_shape[1:] = [
+            got if size is None else size for got, size in zip(batch.shape[1:], row_shape, strict=True)
+        ]
+        return batch
+
+    return (widened(ragged.to_sparse()) for ragged in ragged_batches(column, bounds, 1))
 
 
-def _extent(value: Any, axis: int) -> int:
-    return int((value.bounding_shape() if isinstance(value, Ragged) else value.shape)[axis])
+def shapes_of(column: Column) -> Indices:
+    """For a column with axes: a row for each value, with its largest size on each."""
+    if isinstance(column, Stacked):
+        column = column.spans()
+    if isinstance(column, Spans):
+        return np.column_stack(
+            [column.lengths, *(np.full(len(column.lengths), size) for size in column.values.shape[1:])]
+        )
+    if isinstance(column, SparseColumn):
+        return column.shapes
+    return column.shapes() if isinstance(column, Loose) else np.array([row.bounding_shape() for row in column.leaves()])

@@ -72,6 +72,8 @@ def _fit_number(given: Array, dtype: DType) -> Array | None:
         return None
     plain = np.dtype(dtype.str) if dtype.metadata else dtype
     given = given.view(given.dtype.str) if given.dtype.metadata else given
+    if dtype.kind == "m" and given.dtype.kind in "iuf" and given == 0:  # Zero needs no unit.
+        return np.zeros((), dtype)
     if dtype.kind in "fc" and given.dtype.kind in "biuf" + dtype.kind:
         with np.errstate(over="ignore"):
             nearest = given.astype(dtype)

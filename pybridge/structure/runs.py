@@ -37,12 +37,14 @@ def free_memory() -> int:
     return free
 
 
+def fits_in_memory(size: int) -> bool:
+    return size <= ALWAYS_FITS or size <= free_memory()
+
+
 def allocate(shape: tuple[int, ...], dtype: DType) -> Array:
     """`np.empty`, but an error rather than an array that the system would kill us for filling."""
     size = math.prod(shape) * dtype.itemsize
-    if size <= ALWAYS_FITS:
-        return np.empty(shape, dtype)
-    if size <= free_memory():
+    if fits_in_memory(size):
         with contextlib.suppress(MemoryError):
             return np.empty(shape, dtype)
     raise LimitError(

@@ -188,6 +188,11 @@ def test_a_split_is_disjoint_stable_and_in_proportion(source):
     assert parts[0] != ints(source.split([0.7, 0.3], seed=6)[0])
 
 
+def test_a_long_split_has_the_length_that_it_states():
+    for part in Dataset.range(2_500_000).split([0.123, 0.877]):
+        assert sum(map(len, part.batch(50_000))) == len(part)
+
+
 numbers = Dataset.range(9)
 
 
@@ -208,6 +213,12 @@ numbers = Dataset.range(9)
         (lambda: len(numbers.repeat()), "never ends"),
         (lambda: len(numbers.filter(bool)), "unknown"),
         (lambda: numbers.shard(2, 2), "below num_shards"),
+        (lambda: numbers.enumerate(2**63 - 1), "no room"),
+        (lambda: Dataset.range(10**15).shuffle(), "buffer_size"),
+        (
+            lambda: list(Dataset.from_list([{"a": [1]}, {"a": [2, 3]}]).sparse_batch(2, [1])),
+            r"element 1, field \['a'\]: 2 long",
+        ),
         (lambda: numbers.batch(1.5), "whole number"),
         (lambda: numbers.padded_batch(2, max_len=3), "not a padding option"),
         (lambda: numbers.bucket_by_sequence_length(None, [3, 3], 2), "ascend"),

@@ -18,11 +18,14 @@ from pybridge.dataset.randomness import Randomness
 from pybridge.dataset.selecting import Part, Shard, Skip, Take
 from pybridge.dataset.shuffling import Shuffle
 from pybridge.dataset.stage import EVERYTHING, UNKNOWN, refuse_endless
-from pybridge.errors import ArgumentError
+from pybridge.errors import ArgumentError, LimitError
 from pybridge.structure.arguments import flag, whole
+from pybridge.structure.runs import fits_in_memory
 
 if TYPE_CHECKING:
     from pybridge.dataset.api import Dataset
+
+_BYTES_TO_SHUFFLE_ONE = 32
 
 
 def _count(value: int | None) -> int:
@@ -48,6 +51,8 @@ class Order(Base):
         if everything:
             refuse_endless(self.stage, "shuffle", "Shuffle before `repeat`, or give a `buffer_size`.")
         size = EVERYTHING if everything else min(whole("buffer_size", buffer_size), EVERYTHING)
+        if not fits_in_memory(min(size, self.cardinality()) * _BYTES_TO_SHUFFLE_ONE):
+            raise LimitError("the order of so many elements does not fit in memory.", "Give a smaller `buffer_size`.")
         renews = reshuffle_each_iteration is None or flag("reshuffle_each_iteration", reshuffle_each_iteration)
         return self._checked(Shuffle(self.stage, size, Randomness(seed, renews)))
 
@@ -124,7 +129,9 @@ class Order(Base):
         >>> list(pb.Dataset.from_list(["a"]).enumerate(1))
         [(np.int64(1), 'a')]
         """
-        return self._checked(Enumerate(self.stage, whole("start", start, None)))
+        if whole("start", start, None) > EVERYTHING:
+            raise ArgumentError("`start` is {start}, which leaves int64 no room to count.", start=start)
+        return self._checked(Enumerate(self.stage, int(start)))
 
     def cache(self, filename: str | None = "") -> Dataset:
         """Keeps the elements in memory after the first whole pass, so that the stages before it run once.
