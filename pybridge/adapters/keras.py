@@ -12,7 +12,7 @@ import numpy as np
 from pybridge.adapters.extras import require
 from pybridge.dataset import Dataset
 from pybridge.dataset.api.base import stage_of
-from pybridge.errors import DTypeError, StructureError
+from pybridge.errors import DTypeError, PipelineError, StructureError
 from pybridge.padding.masks import WithLengths, WithLengthsAndMask, WithMask
 from pybridge.padding.packing import Packed
 from pybridge.structure.arrays import is_masked
@@ -106,6 +106,9 @@ class _Batches(data_adapter.DataAdapter):  # type: ignore[misc]
     def get_tf_dataset(self) -> Any:
         import tensorflow as tf
 
+        if not self._dataset.stage.is_threadsafe():
+            problem = "the TensorFlow backend reads on another thread, where R functions cannot run."
+            raise PipelineError(problem, "Collect the elements into a list first, or use the torch backend.")
         # Keras would guess the shapes from two batches, and fail later if those happened to be equally wide.
         signature = map_structure(
             lambda spec: tf.TensorSpec([None, *spec.shape[1:]], "string" if spec.dtype.kind == "O" else spec.dtype),

@@ -3,6 +3,7 @@ import decimal
 import itertools
 import json
 import pickle
+import threading
 
 import numpy as np
 import pyarrow as pa
@@ -177,6 +178,15 @@ def test_parquet_files_read_split_pickle_and_resume(folder):
         assert len(list(itertools.islice(first, done))) == done
         second.set_state(json.loads(json.dumps(first.get_state())))
         assert_datasets_equal(second, ROWS[done:])
+
+
+def test_a_large_file_is_read_ahead_and_leaves_no_thread(tmp_path):
+    values = np.random.default_rng(0).random(100_000)
+    pq.write_table(pa.table({"x": values}), tmp_path / "large.parquet")
+    dataset, before = pb.read_parquet(tmp_path).batch(30_000), threading.active_count()
+    assert np.array_equal(np.concatenate([batch["x"] for batch in dataset]), values)
+    assert len(next(iter(dataset))["x"]) == 30_000
+    assert threading.active_count() == before
 
 
 def test_parquet_files_that_differ_or_are_damaged_are_named(folder):

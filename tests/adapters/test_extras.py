@@ -24,5 +24,7 @@ def test_importing_pybridge_imports_no_optional_library():
 )
 def test_a_missing_extra_is_named(monkeypatch, library, extra, use):
     monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"pybridge.adapters.{library}", raising=False)
+    monkeypatch.delitem(vars(pb.adapters), library, raising=False)
     with pytest.raises(pb.MissingExtraError, match=f"(?s)needs {library}.*{extra} extra"):
         use()

@@ -111,5 +111,7 @@ def test_what_cannot_be_split_is_one_task_and_the_endless_is_refused():
     assert sorted(arrived) == list(range(500))
     with pytest.raises(pb.PipelineError, match="no fixed order"):
         iter(arrived).get_state()
+    with pytest.raises(pb.PipelineError, match="only once"):
+        to_ray(pb.Dataset.from_generator(iter(range(500))))
     with pytest.raises(pb.PipelineError, match="never ends"):
         to_ray(pb.Dataset.range(3).repeat())

@@ -141,6 +141,17 @@ def test_every_kind_of_field_through_a_loader(workers):
         assert (type(ragged), words, flags.tolist()) == (torch.Tensor, [["w", ""], ["w", "w"]], [False, True])
 
 
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_tensors_of_any_size_cross_from_workers_intact(context):
+    sizes = [0, 1, 3000, 50_000, 1_200_000, 20_000] * 4
+    dataset = pb.Dataset.from_list(list(enumerate(sizes))).map(
+        lambda n, size: (n, np.arange(size, dtype=np.int32) + np.int32(n), np.full((size // 2, 2), n % 2 == 0))
+    )
+    loader = DataLoader(to_torch(dataset), None, num_workers=2, prefetch_factor=6, multiprocessing_context=context)
+    received = [tuple(tensor.numpy() for tensor in element) for element in loader]
+    pb.testing.assert_datasets_equal(received, dataset)
+
+
 def test_collate_pads_tensors_with_options():
     function = pickle.loads(pickle.dumps(collate(padding_values=-1, side="left", return_mask=True)))
     values, mask = function([(torch.tensor([1, 2], dtype=torch.int32), 0), (torch.tensor([3], dtype=torch.int32), 1)])
@@ -169,4 +180,4 @@ def test_two_ranks_with_two_workers_each(path, tmp_path):
     assert len(first["taken"] + second["taken"]) == len(set(first["taken"] + second["taken"])) == 100
     assert first["steps"] != second["steps"]
     assert first["weights"] == second["weights"]
-    assert len(first["refusals"]) == len(second["refusals"]) == 3
+    assert len(first["refusals"]) == len(second["refusals"]) == 4

@@ -36,6 +36,7 @@ def main(rank, path, folder):
     }
     for mistake, remedy in [
         (lambda: to_torch(records.shard(2, rank)), "split_ranks=False"),
+        (lambda: to_torch(pb.Dataset.from_list(range(rank, 8, 2))), "split_ranks=False"),
         (lambda: to_torch(pb.Dataset.from_generator(lambda: range(9))), "split_ranks=False"),
         (lambda: iter(early_take), "init_process_group"),
     ]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from pybridge.errors import FileError, StructureError
 from pybridge.structure.specs import specs_by_path
 
 _NOT_DATA = ("_SUCCESS", "_metadata", ".crc")
+_WORTH_A_THREAD = 1 << 19  # Bytes in a file.
 
 
 @contextlib.contextmanager
@@ -28,6 +30,15 @@ def _opened(path: str) -> Iterator[Any]:
     except (OSError, pa.ArrowInvalid) as error:
         problem = "cannot read {file:literal} as Parquet: {reason:literal}"
         raise FileError(problem, "Get a good copy, or leave it out.", file=path, reason=str(error)) from None
+
+
+def _one_ahead(batches: Batches) -> Batches:
+    """Decodes the next batch on another thread while this one is padded."""
+    with ThreadPoolExecutor(1, "pybridge-parquet") as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 class ParquetFiles(Origin):
@@ -64,13 +75,14 @@ class ParquetFiles(Origin):
         return [self._files, self.schema.names]
 
     def batches(self, first: int) -> Batches:
-        for path, rows, _ in self._files:
+        for path, rows, size in self._files:
             if first < rows:
                 with _opened(path) as file:
                     if file.metadata.num_rows != rows:
                         problem = "{file:literal} has changed since this dataset was made."
                         raise FileError(problem, "Call `read_parquet` again.", file=path)
-                    yield from self._batches_of(file, first)
+                    batches = self._batches_of(file, first)
+                    yield from _one_ahead(batches) if size > _WORTH_A_THREAD else batches
             first = max(0, first - rows)
 
     def _batches_of(self, file: Any, first: int) -> Batches:

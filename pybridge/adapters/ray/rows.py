@@ -16,6 +16,7 @@ from pybridge.adapters.arrow.source import ArrowRows, Batches, Origin
 from pybridge.adapters.ray.starting import start
 from pybridge.dataset import Dataset
 from pybridge.dataset.api.base import stage_of
+from pybridge.dataset.sources import first_element
 from pybridge.dataset.splitting import Share, UnsplittableError, next_keys
 from pybridge.dataset.stage import Stage, refuse_endless
 from pybridge.errors import ArgumentError, PipelineError
@@ -39,7 +40,9 @@ def to_ray(dataset: Dataset, *, tasks: int | None = None) -> Any:
     refuse_endless(stage, "to_ray", "Leave out `repeat`, and read the rows again in each epoch.")
     count = None if tasks is None else whole("tasks", tasks)
     keys = next_keys(stage)
-    spec, _ = settled_spec(stage, chunks_of(Share(stage, keys, []).epoch(0)))
+    spec, sample = settled_spec(stage, chunks_of(Share(stage, keys, []).epoch(0)))
+    if sample:
+        first_element(stage)  # This refuses a one-shot iterator, which would reach the tasks without the sample.
     encoder = Encoder(spec, keeps_shapes=True)
     start()
     count = count or _task_count(stage)

@@ -14,6 +14,7 @@ from pybridge import dataset as core
 from pybridge.adapters.torch.epochs import EpochCounter
 from pybridge.adapters.torch.ranks import ALONE, agreed_keys, rank_place
 from pybridge.adapters.torch.tensors import tensors_of
+from pybridge.adapters.torch.transport import use_in_this_worker
 from pybridge.dataset import Dataset
 from pybridge.dataset.api.base import stage_of
 from pybridge.dataset.randomness import random_sources
@@ -78,6 +79,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         rank = self._rank or rank_place() or ALONE
         share = self._rank_share(rank)
         if worker is not None:
+            use_in_this_worker()
             try:
                 share = self._share(rank, (worker.num_workers, worker.id))
             except UnsplittableError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from pybridge.errors import DTypeError, Error
-from pybridge.padding import PadOptions, pad
+from pybridge.columns import Table
+from pybridge.errors import ArgumentError, DTypeError, Error
+from pybridge.padding import Padder, PadOptions
+from pybridge.padding.padder import listed
 from pybridge.structure.arrays import is_masked
-from pybridge.structure.nest import flatten, map_structure
+from pybridge.structure.nest import flatten
 from pybridge.structure.normalize import normalize
 from pybridge.structure.sparse import Sparse
 
@@ -69,27 +72,33 @@ def collate(padded_shapes: Any = None, padding_values: Any = None, **pad_options
     >>> next(iter(DataLoader(rows, batch_size=2, collate_fn=pb.adapters.torch.collate(padding_values=-1))))
     (tensor([[ 1,  2], [ 3, -1]]), tensor([0, 1]))
     """
-    return _Collate(PadOptions.named(padded_shapes=padded_shapes, padding_values=padding_values, **pad_options))
+    return _Collate(Padder(PadOptions.named(padded_shapes=padded_shapes, padding_values=padding_values, **pad_options)))
 
 
 @dataclass
 class _Collate:
     """A class and not a closure, so that it can be sent to a spawned worker."""
 
-    options: PadOptions
+    padder: Padder
 
     def __call__(self, elements: Sequence[Any]) -> Any:
-        if len(elements) and any(isinstance(leaf, torch.Tensor) for leaf in flatten(elements[0])):
-            elements = list(map(_untensored, elements))
-        return tensors_of(pad(elements, **vars(self.options)))
+        rows = listed(elements)
+        if not rows:
+            raise ArgumentError("there are no elements to pad.", "Pass at least one.")
+        return tensors_of(self.padder.batch(Table.of(_untensored(rows))))
 
 
-def _untensored(element: Any) -> Any:
+def _untensored(rows: list[Any]) -> list[Any]:
+    if isinstance(rows[0], torch.Tensor) and rows[0].ndim:
+        with contextlib.suppress(TypeError, RuntimeError):
+            return list(map(torch.Tensor.numpy, rows))
+    return list(map(_arrays, rows)) if any(isinstance(leaf, torch.Tensor) for leaf in flatten(rows[0])) else rows
+
+
+def _arrays(element: Any) -> Any:
     if type(element) is dict:
-        return {key: _untensored(item) for key, item in element.items()}
-    if type(element) is tuple:
-        return tuple(map(_untensored, element))
-    return _array(element) if isinstance(element, torch.Tensor) else map_structure(_array, element)
+        return {key: _arrays(item) for key, item in element.items()}
+    return tuple(map(_arrays, element)) if type(element) is tuple else _array(element)
 
 
 def _array(leaf: Any) -> Any:
