@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.kernels.compiler import copy_bytes, inline, kernel, set_bytes
+from pybridge.kernels.compiler import kernel
+from pybridge.kernels.words import copy, fill, inlined
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
@@ -12,16 +13,16 @@ Indices = NDArray[np.int64]
 START, LENGTH, LEFT = range(3)
 
 
-@inline
-def _fill(out: Bytes, at: int, count: int, pattern: Bytes) -> None:
+@inlined
+def _fill_gap(out: Bytes, at: int, count: int, pattern: Bytes) -> None:
     if pattern.size == 1:
-        set_bytes(out, at, pattern[0], count)
+        fill(out, at, pattern[0], count)
     elif count:
-        copy_bytes(out, at, pattern, 0, pattern.size)
+        copy(out, at, pattern, 0, pattern.size)
         done = pattern.size
         while done < count:
             step = min(done, count - done)
-            copy_bytes(out, at + done, out, at, step)
+            copy(out, at + done, out, at, step)
             done += step
 
 
@@ -33,10 +34,10 @@ def pad_runs(out: Bytes, source: Bytes, runs: Indices, first: int, last: int, ro
     for run in range(first, last):
         at = (run - first) * share + runs[LEFT, run] * row_bytes
         count = runs[LENGTH, run] * row_bytes
-        _fill(out, done, at - done, pattern)
-        copy_bytes(out, at, source, runs[START, run] * row_bytes, count)
+        _fill_gap(out, done, at - done, pattern)
+        copy(out, at, source, runs[START, run] * row_bytes, count)
         done = at + count
-    _fill(out, done, out.size - done, pattern)
+    _fill_gap(out, done, out.size - done, pattern)
 
 
 @kernel
@@ -45,5 +46,5 @@ def join_runs(out: Bytes, source: Bytes, runs: Indices, row_bytes: int) -> None:
     at = 0
     for run in range(runs.shape[1]):
         count = runs[LENGTH, run] * row_bytes
-        copy_bytes(out, at, source, runs[START, run] * row_bytes, count)
+        copy(out, at, source, runs[START, run] * row_bytes, count)
         at += count

@@ -28,7 +28,7 @@ def inlined(function: Function) -> Function:
 
 def called(function: Function) -> Function:
     """Like `inlined`, for a piece that is large or rarely reached."""
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    return cast(Function, register_jitable(forceinline=False, error_model="numpy", _nrt=False)(function))
 
 
 def pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any, size: Any, to: Any) -> Any:
@@ -73,9 +73,27 @@ def _copy(typing: Any, target: Any, target_at: Any, source: Any, source_at: Any,
     return types.void(target, types.int64, source, types.int64, types.int64), generate
 
 
-load8, load32, load64 = _loader(1), _loader(4), _loader(8)
+def _fill(typing: Any, target: Any, at: Any, byte: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into = pointer(context, builder, target, arguments[0], arguments[1], arguments[3], ir.IntType(8))
+        cgutils.memset(builder, into, arguments[3], arguments[2])
+
+    return types.void(target, types.int64, types.uint8, types.int64), generate
+
+
+def _keep_apart(typing: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.void(), generate
+
+
+# Stops LLVM from pasting the function that calls this into its callers, whose loops would lose registers to it.
+keep_apart: Callable[[], None] = intrinsic(_keep_apart)
+load8, load16, load32, load64 = _loader(1), _loader(2), _loader(4), _loader(8)
 store8, store32, store64 = _storer(1), _storer(4), _storer(8)
 copy: Callable[[Any, int, Any, int, int], None] = intrinsic(_copy)
+fill: Callable[[Any, int, Any, int], None] = intrinsic(_fill)
 
 _SHORT = 32
 
