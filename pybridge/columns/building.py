@@ -83,7 +83,7 @@ def _plain_column(values: Sequence[Any], types: set[type], snapshot: bool) -> Co
         return Loose(values)
     if types == {np.ndarray}:
         dtype = values[0].dtype
-        if dtype.kind not in "OSUT" and values[0].ndim and set(map(id, map(_DTYPE, values))) == {id(dtype)}:
+        if arrays.is_leaf(values[0]) and set(map(id, map(_DTYPE, values))) == {id(dtype)}:
             return _dense_column(values, snapshot)
         return None
     if types == {list}:

@@ -22,6 +22,15 @@ def is_masked(array: object) -> bool:
     return type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray)
 
 
+def is_leaf(array: Array) -> bool:
+    """Whether a plain array needs no normalising. Text that we tagged is trusted if its first value agrees."""
+    dtype = array.dtype
+    if dtype.kind not in "OSUT":
+        return array.ndim > 0
+    text = str if dtype is STRING else bytes if dtype is BYTES else None
+    return array.ndim > 0 and text is not None and (not array.size or type(array.item(0)) is text)
+
+
 def tidy(array: Array) -> Array:
     """A plain array, unless something in it is missing."""
     if type(array) is np.ndarray:

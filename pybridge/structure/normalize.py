@@ -45,18 +45,20 @@ def _element(value: Any, depth: int, from_function: bool) -> Any:
     kind = type(value)
     if kind in _IMMUTABLE:
         return value
-    if kind is np.ndarray and value.ndim and value.dtype.kind not in _TEXT_KINDS:
+    if kind is np.ndarray and arrays.is_leaf(value):
         return value
     if kind is float or (kind is int and -(2**63) <= value < 2**63):
         return arrays.PYTHON_NUMBERS[kind](value)
     if depth > MAX_DEPTH:
         raise too_deep()
+    if kind is tuple:
+        return tuple(_children(enumerate(value), depth, from_function))
     if isinstance(value, tuple):
         items = _children(enumerate(value), depth, from_function)
         return kind(*items) if hasattr(value, "_fields") else tuple(items)
     if isinstance(value, list):
         return _list(value, depth, from_function)
-    if isinstance(value, Mapping):
+    if kind is dict or isinstance(value, Mapping):
         return dict(zip(value, _children(value.items(), depth, from_function), strict=True))
     return _leaf(value, depth)
 
