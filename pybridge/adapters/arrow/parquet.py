@@ -19,14 +19,14 @@ from pybridge.errors import FileError, StructureError
 from pybridge.structure.specs import specs_by_path
 
 _NOT_DATA = ("_SUCCESS", "_metadata", ".crc")
-_WORTH_A_THREAD = 1 << 19  # Bytes in a file.
+_WORTH_A_THREAD = 1 << 19  # Bytes.
 
 
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[Any]:
     try:
-        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True) as file:
-            yield file
+        with pa.OSFile(path) as file:
+            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
     except (OSError, pa.ArrowInvalid) as error:
         problem = "cannot read {file:literal} as Parquet: {reason:literal}"
         raise FileError(problem, "Get a good copy, or leave it out.", file=path, reason=str(error)) from None
@@ -93,6 +93,7 @@ class ParquetFiles(Origin):
                 continue
             values = sum(group.column(column).num_values for column in range(group.num_columns))
             rows = rows_in_a_batch(group.num_rows, max(group.total_byte_size, 8 * values))
-            for batch in file.iter_batches(rows, [number], self.schema.names):
+            threads = group.num_columns > 1 and group.total_byte_size > _WORTH_A_THREAD
+            for batch in file.iter_batches(rows, [number], self.schema.names, use_threads=threads):
                 yield batch.select(self.schema.names).slice(min(first, batch.num_rows))
                 first = max(0, first - batch.num_rows)
