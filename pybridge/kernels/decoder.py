@@ -20,114 +20,19 @@ from pybridge.kernels.codes import (
     CONTEXT,
     DONE,
     FLOAT_LIST,
-    FOREIGN,
     INT64_LIST,
     MALFORMED,
-    NEW_NAMES,
     NO_KIND,
     NO_ROOM,
     WRONG_KIND,
 )
 from pybridge.kernels.compiler import kernel
-from pybridge.kernels.varints import unpack_varints
-from pybridge.kernels.wire import FIRST, ONE_FLOAT, ONE_INT, SECOND, THIRD, read_field
-from pybridge.kernels.words import append, called, inlined, load8, load64, store32, store64
+from pybridge.kernels.locator import KIND, SECTION, locate, short_word
+from pybridge.kernels.varints import SLACK, is_one_varint, unpack_varints, varint_value
+from pybridge.kernels.wire import DELIMITED, FIRST, ONE_FLOAT, ONE_INT, SECOND, THIRD, read_field
+from pybridge.kernels.words import append, called, inlined, keep_apart, load32, load64, store32, store64
 
-SECTION, KIND, NAME_AT, NAME_SIZE = range(4)  # The columns of `slots`.
 SEEN_KIND, VALUES_AT, VALUE_COUNT, STEPS_AT, STEP_COUNT, FEWEST, MOST, MISSING = range(8)  # The columns of `totals`.
-_EMPTY = -1
-_GOLDEN = -0x61C8864680B583EB
-
-
-@inlined
-def _word(data: Any, at: int, size: int) -> int:
-    """The first `size` bytes at `at`, or eight if there are more."""
-    if at + 8 <= data.size:
-        return load64(data, at) if size >= 8 else load64(data, at) & ((1 << 8 * size) - 1)
-    word = 0
-    while size > 0:
-        size -= 1
-        word = word << 8 | load8(data, at + size)
-    return word
-
-
-@inlined
-def _bucket(data: Any, at: int, size: int, section: int, names: Any, slots: Any, buckets: Any) -> int:
-    """The place in the hash table that holds this name's slot, or would."""
-    code = section
-    done = 0
-    while done < size:
-        code = ((code >> 32) ^ code ^ _word(data, at + done, size - done)) * _GOLDEN
-        done += 8
-    bucket: int = ((code >> 32) ^ code) * _GOLDEN >> 40
-    while True:
-        bucket &= buckets.size - 1
-        slot = load64(buckets, 8 * bucket)
-        if slot == _EMPTY:
-            return bucket
-        if slots[slot, NAME_SIZE] == size and slots[slot, SECTION] == section:
-            name_at = slots[slot, NAME_AT]
-            done = 0
-            while done < size and _word(data, at + done, size - done) == _word(names, name_at + done, size - done):
-                done += 8
-            if done >= size:
-                return bucket
-        bucket += 1
-
-
-@kernel
-def fill_buckets(names: Any, slots: Any, buckets: Any) -> None:
-    """Enters every slot in a hash table of -1s, whose size is a power of two above their number."""
-    for slot in range(len(slots)):
-        at, size = slots[slot, NAME_AT], slots[slot, NAME_SIZE]
-        buckets[_bucket(names, at, size, slots[slot, SECTION], names, slots, buckets)] = slot
-
-
-@called
-def _locate(
-    data: Any, spans: Any, names: Any, slots: Any, buckets: Any, sections: int, cells: Any, new_names: Any
-) -> tuple[int, int, int]:
-    """Sets `cells[slot, :, record]` to the start and stop of the slot's last entry."""
-    new_count = first_new = 0
-    for record in range(len(spans)):
-        for slot in range(len(slots)):
-            cells[slot, 0, record] = cells[slot, 1, record] = 0
-        at, end = spans[record, 0], spans[record, 1]
-        familiar = at == end
-        while at < end:
-            tag, entry_at, at = read_field(data, at, end)
-            if tag < 0:
-                return MALFORMED, record, -1
-            section = tag >> 3
-            if tag != FIRST and tag != SECOND:
-                continue
-            familiar = True
-            while entry_at < at and section <= sections:
-                tag, start, entry_at = read_field(data, entry_at, at)
-                if tag < 0:
-                    return MALFORMED, record, -1
-                if tag != FIRST:
-                    continue
-                key_at = key_end = field_at = start
-                while field_at < entry_at:
-                    tag, content_at, field_at = read_field(data, field_at, entry_at)
-                    if tag == FIRST:
-                        key_at, key_end = content_at, field_at
-                if tag < 0:
-                    return MALFORMED, record, -1
-                slot = load64(buckets, 8 * _bucket(data, key_at, key_end - key_at, section, names, slots, buckets))
-                if slot != _EMPTY:
-                    cells[slot, 0, record] = start
-                    cells[slot, 1, record] = entry_at
-                elif new_count < len(new_names):
-                    first_new = first_new if new_count else record
-                    new_names[new_count, 0] = section
-                    new_names[new_count, 1] = key_at
-                    new_names[new_count, 2] = key_end
-                    new_count += 1
-        if not familiar:
-            return FOREIGN, record, -1
-    return NEW_NAMES if new_count else DONE, first_new, new_count
 
 
 @inlined
@@ -154,8 +59,8 @@ def _read_feature(data: Any, at: int, end: int, kind: int, out: Any, first: int,
                 append(out, put, data, start, size)
                 put += size
             elif kind == INT64_LIST and (tag == FIRST or tag == ONE_INT):
-                if put + 8 * size > out.size:
-                    return NO_ROOM, put + 8 * size
+                if put + 8 * size + SLACK > out.size:
+                    return NO_ROOM, put + 8 * size + SLACK
                 put = unpack_varints(data, start, list_at, out, put)
                 if put < 0:
                     return MALFORMED, put
@@ -168,18 +73,52 @@ def _read_feature(data: Any, at: int, end: int, kind: int, out: Any, first: int,
     return kind, put
 
 
-@inlined
+@called
 def _repeat_step(data: Any, at: int, end: int, size: int, out: Any, put: int) -> int:
-    """Copies the steps from `at` that are laid out like the one just before: six bytes of tags and lengths, then
-    `size` bytes of floats. Returns how many there were. Most feature lists hold nothing else."""
+    """Copies the steps from `at` that are six bytes of tags and lengths and then `size` bytes of floats, as most are.
+
+    Returns how many there were.
+    """
+    keep_apart()
     header = FIRST | (size + 4) << 8 | SECOND << 16 | (size + 2) << 24 | FIRST << 32 | size << 40
-    count = 0
-    while at + 6 + size <= end and put + size <= out.size and load64(data, at) & 0xFFFF_FFFF_FFFF == header:
+    most = min((end - at) // (6 + size), (out.size - put) // size)
+    for count in range(most):
+        if load64(data, at) & 0xFFFF_FFFF_FFFF != header:
+            return count
         append(out, put, data, at + 6, size)
         at += 6 + size
         put += size
-        count += 1
-    return count
+    return most
+
+
+@called
+def _read_scalars(data: Any, kind: int, cells: Any, record: int, out: Any, put: int) -> int:
+    """Decodes records from `record` while each has one value of `kind` in the shortest form, as in a table.
+
+    Returns the first record that does not.
+    """
+    keep_apart()
+    width = 4 if kind == FLOAT_LIST else 8 if kind == INT64_LIST else 16
+    tags = SECOND | (kind << 3 | DELIMITED) << 16 | FIRST << 32
+    last = min(cells.shape[1], record + (out.size - put) // width)
+    while record < last:
+        at, end = cells[0, record], cells[1, record]
+        size = end - at - 6
+        if not 0 <= size < 0x7C or short_word(data, at, 6) != tags | (size + 4) << 8 | (size + 2) << 24 | size << 40:
+            return record
+        if kind == BYTES_LIST:
+            store64(out, put, at + 6)
+            store64(out, put + 8, end)
+        elif kind == FLOAT_LIST and size == 4:
+            store32(out, put, load32(data, at + 6))
+        elif kind == INT64_LIST and 0 < size <= 8 and is_one_varint(short_word(data, at + 6, size), size):
+            store64(out, put, varint_value(short_word(data, at + 6, size)))
+        else:
+            return record
+        put += width
+        cells[0, record], cells[1, record] = 1, 0
+        record += 1
+    return record
 
 
 @inlined
@@ -192,7 +131,8 @@ def _read_slot(data: Any, is_list: bool, cells: Any, totals: Any, out: Any, step
     """Decodes one slot's entries. Returns how it ended, the record, and `put` or, if wrong, the stored kind."""
     wanted, put, step = totals[SEEN_KIND], totals[VALUES_AT], totals[STEPS_AT]
     fewest, most, missing = 1 << 62, 0, 0
-    for record in range(cells.shape[1]):
+    record = 0
+    while record < cells.shape[1]:
         at, end = cells[0, record], cells[1, record]
         record_put, record_step = put, step
         kind = NO_KIND
@@ -236,6 +176,11 @@ def _read_slot(data: Any, is_list: bool, cells: Any, totals: Any, out: Any, step
         missing += not present
         cells[0, record] = count
         cells[1, record] = step - record_step if present else ABSENT
+        record += 1
+        if count == 1 and not is_list:
+            repeats = _read_scalars(data, kind, cells, record, out, put) - record
+            put += repeats * (put - record_put)
+            record += repeats
     totals[VALUE_COUNT] = _count(wanted, put - totals[VALUES_AT])
     totals[STEP_COUNT] = step - totals[STEPS_AT]
     totals[FEWEST], totals[MOST], totals[MISSING] = fewest, most, missing
@@ -265,7 +210,7 @@ def decode(
     Returns how it ended, the record and slot at fault, and a detail: the bytes of `out` used or known to be needed, the
     kind that was stored, or the number of new names.
     """
-    status, record, detail = _locate(data, spans, names, slots, buckets, sections, cells, new_names)
+    status, record, detail = locate(data, spans, names, slots, buckets, sections, cells, new_names)
     if status != DONE:
         return status, record, -1, detail
     put = step = 0

@@ -4,13 +4,15 @@
 from typing import Any
 
 from pybridge.kernels.codes import MALFORMED, MAX_GROUP_DEPTH
-from pybridge.kernels.words import called, inlined, load8
+from pybridge.kernels.words import called, inlined, keep_apart, load8
 
 VARINT, FIXED64, DELIMITED, GROUP_START, GROUP_END, FIXED32 = range(6)
 
 # Every field of an Example is number 1, 2 or 3, and delimited, except for numbers that were not packed.
 FIRST, SECOND, THIRD = (number << 3 | DELIMITED for number in (1, 2, 3))
 ONE_FLOAT, ONE_INT = 1 << 3 | FIXED32, 1 << 3 | VARINT
+_PUSH = 0x1E3779B97F4A7C15
+_POP = (pow(_PUSH, -1, 2**64) + 2**63) % 2**64 - 2**63
 
 
 @inlined
@@ -54,19 +56,20 @@ def _read_token(data: Any, at: int, end: int) -> tuple[int, int, int]:
 
 @called
 def _read_any_field(data: Any, at: int, end: int) -> tuple[int, int, int]:
+    keep_apart()
     tag, start, stop = _read_token(data, at, end)
-    if tag & 7 == GROUP_END:
-        return MALFORMED, end, end
-    depth = 1 if tag & 7 == GROUP_START else 0
-    inner = tag
-    while depth:
-        inner, _, stop = _read_token(data, stop, end)
-        depth += (inner & 7 == GROUP_START) - (inner & 7 == GROUP_END)
-        if inner < 0 or depth > MAX_GROUP_DEPTH:
+    # The numbers of the open groups are pushed onto a hash, which only their own end tags bring back to zero.
+    inner, depth, opened = tag, 0, 0
+    while True:
+        if inner & 7 == GROUP_START:
+            depth, opened = depth + 1, (opened + (inner >> 3)) * _PUSH
+        elif inner & 7 == GROUP_END:
+            depth, opened = depth - 1, opened * _POP - (inner >> 3)
+        if inner < 0 or depth < 0 or depth > MAX_GROUP_DEPTH or (depth == 0 and opened != 0):
             return MALFORMED, end, end
-    if inner >> 3 != tag >> 3:
-        return MALFORMED, end, end
-    return tag, start, stop
+        if depth == 0:
+            return tag, start, stop
+        inner, _, stop = _read_token(data, stop, end)
 
 
 @inlined
@@ -75,10 +78,12 @@ def read_field(data: Any, at: int, end: int) -> tuple[int, int, int]:
     if at + 2 <= end:
         tag = load8(data, at)
         size = load8(data, at + 1)
-        start = at + 2
-        if size >= 0x80 and start < end:
-            size += (load8(data, start) - 1) << 7
-            start += 1
-        if tag & 0x87 == DELIMITED and tag >= 8 and size < 0x4000 and start + size <= end:
-            return tag, start, start + size
+        if tag & 0x87 == DELIMITED and tag != DELIMITED:
+            if size < 0x80:
+                if at + 2 + size <= end:
+                    return tag, at + 2, at + 2 + size
+            elif at + 3 <= end:
+                size += (load8(data, at + 2) - 1) << 7
+                if size < 0x4000 and at + 3 + size <= end:
+                    return tag, at + 3, at + 3 + size
     return _read_any_field(data, at, end)

@@ -18,7 +18,8 @@ from pybridge.tfrecord.parsing import (
 )
 from pybridge.tfrecord.reading import TFRecordDataset, read_tfrecords
 from pybridge.tfrecord.schema import Schema
-from pybridge.tfrecord.writing import TFRecordWriter, write_tfrecords
+from pybridge.tfrecord.writer import TFRecordWriter
+from pybridge.tfrecord.writing import write_tfrecords
 
 __all__ = [
     "CorruptRecordError",

@@ -25,20 +25,20 @@ class Feature:
     """The base of the feature specs. They are immutable, and equal if they read the same."""
 
     dtype: DType
-    _key: Hashable
+    key: Hashable
 
     def _set(self, dtype: Any, key: Hashable, **fields: Any) -> None:
         dtype, dtype_key = _named_dtype(dtype) if isinstance(dtype, str | type) else _keyed_dtype(dtype)
-        self.__dict__.update(fields, dtype=dtype, _key=(type(self), dtype_key, key))
+        self.__dict__.update(fields, dtype=dtype, key=(type(self), dtype_key, key))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("A feature cannot be changed. Make a new one.")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Feature) and self._key == other._key
+        return isinstance(other, Feature) and self.key == other.key
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return hash(self.key)
 
     def arguments(self) -> tuple[list[Any], dict[str, Any]]:
         """The positional and named arguments that make this feature again."""
@@ -77,6 +77,10 @@ def _sizes(name: str, shape: Any) -> tuple[int, ...]:
 
 
 def _dense_shape(shape: Any) -> tuple[int, ...]:
+    if type(shape) is list and (
+        not shape or (len(shape) == 1 and type(shape[0]) is int and 0 <= shape[0] < _MAX_CELLS)
+    ):
+        return tuple(shape)
     sizes = _sizes("shape", shape)
     if math.prod(sizes) >= _MAX_CELLS:
         raise ArgumentError("the shape {shape:shape} has more values than a record can hold.", shape=sizes)

@@ -15,11 +15,11 @@ from pybridge.kernels.codes import FRAME_SIZE, HEADER_SIZE
 from pybridge.structure.arguments import flag
 from pybridge.structure.arrays import offsets
 from pybridge.structure.dtypes import Indices
-from pybridge.tfrecord.blocks import Progress, read_blocks
+from pybridge.tfrecord.container.blocks import Progress, read_blocks
+from pybridge.tfrecord.container.output import Draft, check_free
+from pybridge.tfrecord.container.paths import INDEX_SUFFIXES, record_files
+from pybridge.tfrecord.container.streams import Stream
 from pybridge.tfrecord.errors import StaleIndexError
-from pybridge.tfrecord.output import Draft, check_free
-from pybridge.tfrecord.paths import INDEX_SUFFIXES, record_files
-from pybridge.tfrecord.streams import Stream
 
 
 def write_index(filenames: Any, index_files: Any = None, *, overwrite: bool = False) -> list[str]:

@@ -16,15 +16,17 @@ from pybridge.dataset import Dataset
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.stage import Cursor, SameCount
 from pybridge.errors import ArgumentError, Error, PipelineError
+from pybridge.kernels.codes import FRAME_SIZE
 from pybridge.structure.arrays import offsets
 from pybridge.structure.dtypes import Indices
-from pybridge.tfrecord import blocks, index
-from pybridge.tfrecord.blocks import Block
+from pybridge.tfrecord import index
+from pybridge.tfrecord.container import blocks
+from pybridge.tfrecord.container.blocks import Block
+from pybridge.tfrecord.container.paths import file_identity
+from pybridge.tfrecord.container.streams import Stream
 from pybridge.tfrecord.errors import CorruptRecordError, RecordError
-from pybridge.tfrecord.paths import file_identity
 from pybridge.tfrecord.records import Records
 from pybridge.tfrecord.streaming import TableCursor
-from pybridge.tfrecord.streams import Stream
 
 
 class NoSuchRecordError(Error, IndexError, ValueError):
@@ -50,8 +52,7 @@ class Catalogue:
         while first < len(numbers):
             last = max(first + 1, int(np.searchsorted(ends, ends[first] + blocks.BLOCK_BYTES, "right")) - 1)
             block, error = self._block(numbers[first:last])
-            if len(block.spans):
-                yield from self.records.tables(block)
+            yield from self.records.tables(block)
             if error is not None:
                 raise error
             first = last
@@ -65,7 +66,7 @@ class Catalogue:
         pieces = self._read(files, places, sizes)
         data, spans = b"".join(pieces), np.empty((len(numbers), 2), np.int64)
         count = scan(np.frombuffer(data, np.uint8), 0, spans)[1]
-        agrees = (spans[:count, 1] - spans[:count, 0] + blocks.FRAME_SIZE == sizes[:count]).tolist()
+        agrees = (spans[:count, 1] - spans[:count, 0] + FRAME_SIZE == sizes[:count]).tolist()
         count = next((n for n in range(count) if not agrees[n] or len(pieces[n]) != sizes[n]), count)
         block = Block(data, spans[:count], origins[:count])
         if count == len(numbers):
@@ -170,7 +171,7 @@ class IndexedDataset(Dataset):
     def take(self, count: int) -> Dataset:
         return IndexedDataset(self._numbers.take(count), self._catalogue)
 
-    def split(self, fractions: Sequence[float], seed: int | None = None) -> tuple[Dataset, ...]:
+    def split(self, fractions: Sequence[float], seed: int = 0) -> tuple[Dataset, ...]:
         return tuple(IndexedDataset(part, self._catalogue) for part in self._numbers.split(fractions, seed))
 
 

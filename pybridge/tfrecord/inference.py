@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from pybridge.structure.arguments import flag
-from pybridge.tfrecord.blocks import BLOCK_BYTES, Block, Progress, read_blocks
-from pybridge.tfrecord.damage import skips_damage
-from pybridge.tfrecord.decoding import Key
+from pybridge.tfrecord.container.blocks import Block, Progress, read_blocks
+from pybridge.tfrecord.container.damage import skips_damage
+from pybridge.tfrecord.container.paths import file_size, record_files
+from pybridge.tfrecord.decoding.decoder import Key
+from pybridge.tfrecord.decoding.survey import Survey, shorthand, suggest
 from pybridge.tfrecord.errors import CorruptRecordError, FeatureError
 from pybridge.tfrecord.features import Wanted
-from pybridge.tfrecord.paths import file_size, record_files
 from pybridge.tfrecord.schema import Schema
-from pybridge.tfrecord.survey import Survey, shorthand, suggest
 
 # Files of up to this many bytes in all are read whole, unless they inflate to 16 times that.
 WHOLE_BYTES = 16 << 20
-_SAMPLE_BYTES = 4 << 20
-_SAMPLE_RECORDS = 8
+_SAMPLE_BYTES = 2 << 20
+_SAMPLE_RECORDS = 4
 _SAMPLE_FILES = 64
 
 
@@ -98,11 +98,12 @@ def _sample(files: Sequence[str], survey: Survey, skip: bool, warn: bool) -> boo
 
 
 def _add_some(survey: Survey, files: Sequence[str], size: int, records: int, skip: bool, warn: bool) -> bool:
-    for block in read_blocks(files, skip, warn=warn, block_bytes=min(size, BLOCK_BYTES)):
-        if size <= 0 and records <= 0:
-            return False
+    """Adds at least `size` bytes and that many `records`, and returns whether the files ended first."""
+    for block in read_blocks(files, skip, warn=warn, block_bytes=min(size, _SAMPLE_BYTES // 2)):
         _add(survey, block, files)
         size, records = size - block.extent(), records - len(block.spans)
+        if size <= 0 and records <= 0:
+            return False
     return True
 
 

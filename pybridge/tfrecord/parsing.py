@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from pybridge.columns import Column, Spans, Table
+from pybridge.columns import Column, Spans, SparseColumn, Table
 from pybridge.errors import ArgumentError
-from pybridge.padding.stacking import ragged_batches, stack_column
+from pybridge.padding.stacking import ragged_batches, sparse_batches, stack_column
 from pybridge.structure.dtypes import Indices
 from pybridge.structure.fills import default_fill
 from pybridge.structure.runs import pad_runs
+from pybridge.tfrecord.decoding.parser import Parser, spans_of
+from pybridge.tfrecord.decoding.single import SingleParser
+from pybridge.tfrecord.decoding.survey import Survey, keys_in, shorthand, suggest
 from pybridge.tfrecord.errors import FeatureError
-from pybridge.tfrecord.features import Feature, FixedLenSequenceFeature, RaggedFeature, wanted_features
-from pybridge.tfrecord.parser import Parser, spans_of
+from pybridge.tfrecord.features import Feature, Features, FixedLenSequenceFeature, RaggedFeature, wanted_features
 from pybridge.tfrecord.schema import Schema
-from pybridge.tfrecord.survey import Survey, keys_in, shorthand, suggest
 
 Parsed = dict[str, Any]
+
+_KEY = operator.attrgetter("key")
+_MOST_PARSERS = 32
+_parsers: dict[Hashable, SingleParser] = {}
 
 
 def parse_single_example(serialized: Any, features: Any) -> Parsed:
@@ -99,9 +104,8 @@ def _record(serialized: Any) -> bytes:
 
 def _parse_one(serialized: Any, groups: tuple[Any, ...]) -> Any:
     data = serialized if type(serialized) is bytes else _record(serialized)
-    spans = np.array(((0, len(data)),), np.int64)
     try:
-        return _parser(groups, data, spans).parse_one(data, spans)
+        return (_declared(groups) or _inferred(groups, data, spans_of(np.array([len(data)])))).parse(data)
     except FeatureError as error:
         error.index = None
         raise
@@ -113,45 +117,48 @@ def _parse_many(serialized: Any, groups: tuple[Any, ...]) -> tuple[Parser, Table
     if set(map(type, records)) != {bytes}:
         records = list(map(_record, records))
     data, spans = b"".join(records), spans_of(np.fromiter(map(len, records), np.int64, len(records)))
-    parser = _parser(groups, data, spans)
+    parser = (_declared(groups) or _inferred(groups, data, spans)).parser
     return parser, parser.parse(data, spans)
 
 
-def _parser(groups: Sequence[Any], data: bytes, spans: Indices) -> Parser:
-    if isinstance(groups[0], Schema):
-        groups = schema_groups(groups[0], groups[1] if len(groups) > 1 else None)[: len(groups)]
+def _declared(groups: Sequence[Any]) -> SingleParser | None:
+    """The parser that has served these features before, found quickly since `map` asks for each record."""
     try:
-        parser = _declared_parser(*[() if group is None else tuple(group.items()) for group in groups])
-    except (AttributeError, TypeError):  # They are not mappings of features, which is explained below.
-        parser = None
-    if parser is not None:
-        return parser
+        return _parsers.get(_cache_key(groups))
+    except (AttributeError, TypeError):  # They are not mappings of features.
+        return None
+
+
+def _cache_key(groups: Sequence[Any]) -> Hashable:
+    return tuple([() if group is None else (*group, *map(_KEY, group.values())) for group in groups])
+
+
+def _remembered(groups: Sequence[Features]) -> SingleParser:
+    parser = _declared(groups)
+    if parser is None:
+        if len(_parsers) >= _MOST_PARSERS:
+            _parsers.clear()
+        parser = _parsers[_cache_key(groups)] = SingleParser(Parser(groups[0], groups[1] if groups[1:] else None))
+    return parser
+
+
+def _inferred(groups: Sequence[Any], data: bytes, spans: Indices) -> SingleParser:
+    if isinstance(groups[0], Schema):
+        groups = schema_groups(groups[0], groups[1] if groups[1:] else None)[: len(groups)]
     wanted = [wanted_features("features", group) for group in groups]
     survey = Survey(shorthand(wanted))
-    survey.add(data, spans)
+    if survey.tallies:
+        survey.add(data, spans)
     for key in (key for key, tally in survey.tallies.items() if survey.records and not tally.lengths):
         remedy = "To read a feature that some records lack, declare it with its shape."
         raise suggest(FeatureError("no record has this feature.", remedy, path=(key.name,)), key, keys_in(data, spans))
-    return _completed_parser(*[tuple(group.items()) for group in survey.completed(wanted)])
+    return _remembered(survey.completed(wanted))
 
 
 def schema_groups(schema: Schema, sequence_features: Any) -> tuple[Any, Any]:
     if sequence_features is not None:
         raise ArgumentError("a schema has its own `sequence_features`.", "Pass the schema alone.")
     return schema.features, schema.sequence_features
-
-
-@functools.lru_cache
-def _completed_parser(features: Any, sequence_features: Any = None) -> Parser:
-    return Parser(dict(features), None if sequence_features is None else dict(sequence_features))
-
-
-@functools.lru_cache
-def _declared_parser(*groups: tuple[tuple[Any, Any], ...]) -> Parser | None:
-    declared = all(
-        isinstance(name, str) and isinstance(feature, Feature) for group in groups for name, feature in group
-    )
-    return _completed_parser(*groups) if declared else None
 
 
 def _batch(parser: Parser, table: Table) -> Any:
@@ -166,4 +173,6 @@ def _batched(feature: Feature, column: Column, count: int) -> Any:
         fill = default_fill(feature.dtype) if feature.default_value is None else feature.default_value
         batch = 0, count, int(column.lengths.max(initial=0))
         return next(pad_runs(column.values, column.starts, column.lengths, 0, fill, [batch]))
+    if isinstance(column, SparseColumn):
+        return next(sparse_batches(column, [0, count], column.shapes.max(axis=0, initial=0)[None]))
     return next(stack_column(column, [0, count]))

@@ -8,16 +8,16 @@ from typing import Any
 
 from pybridge.dataset import Dataset
 from pybridge.structure.dtypes import BYTES, DType
-from pybridge.tfrecord.damage import skips_damage
+from pybridge.tfrecord.container.damage import skips_damage
+from pybridge.tfrecord.container.paths import record_files
+from pybridge.tfrecord.container.streams import compression_named
+from pybridge.tfrecord.decoding.parser import Parser
 from pybridge.tfrecord.features import wanted_features
 from pybridge.tfrecord.inference import complete_shorthand, schema_for_reading
-from pybridge.tfrecord.parser import Parser
 from pybridge.tfrecord.parsing import schema_groups
-from pybridge.tfrecord.paths import record_files
 from pybridge.tfrecord.records import Records
 from pybridge.tfrecord.schema import Schema
 from pybridge.tfrecord.streaming import RecordFiles
-from pybridge.tfrecord.streams import compression_named
 
 
 def TFRecordDataset(

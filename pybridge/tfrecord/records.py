@@ -12,9 +12,9 @@ from pybridge.columns import Stacked, Table
 from pybridge.structure.dtypes import BYTES, DType
 from pybridge.structure.specs import TensorSpec
 from pybridge.structure.tree import LEAF
-from pybridge.tfrecord.blocks import Block
-from pybridge.tfrecord.parser import Parser
-from pybridge.tfrecord.values import slices
+from pybridge.tfrecord.container.blocks import Block
+from pybridge.tfrecord.decoding.parser import Parser
+from pybridge.tfrecord.decoding.values import slices
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ class Records:
     def tables(self, block: Block) -> Iterator[Table]:
         """The block's elements. An error comes after the records before it."""
         count = len(block.spans)
+        if not count:
+            return
         if self.parser is None:
             yield Table(LEAF, [Stacked(np.fromiter(slices(block.data, block.spans), self.raw_dtype, count))], count)
             return
-        step = self.parser.decoder.max_records
+        step = self.parser.max_records
         for first in range(0, count, step):
             part = block.take(slice(first, first + step))
             table, error = self.parser.parse_until_error(part.data, part.spans)

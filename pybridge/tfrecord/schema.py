@@ -11,10 +11,10 @@ import numpy as np
 from pybridge.errors import PYTHON, Dialect, dtype_name
 from pybridge.structure.arguments import one_of
 from pybridge.structure.specs import ArraySpec, RaggedSpec, SparseSpec
-from pybridge.tfrecord.decoding import Key
+from pybridge.tfrecord.decoding.decoder import Key
+from pybridge.tfrecord.decoding.parser import feature_spec
 from pybridge.tfrecord.errors import printable
 from pybridge.tfrecord.features import Feature, Features, Partition
-from pybridge.tfrecord.parser import feature_spec
 
 _R_NAMES = {
     "FixedLenFeature": "fixed_len_feature",

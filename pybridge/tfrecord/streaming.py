@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import itertools
+import math
 from abc import abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +17,10 @@ from pybridge.columns import Chunk, Rows, Table
 from pybridge.dataset.buffers import Landmarks
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.stage import Cursor, Stage
-from pybridge.tfrecord.blocks import read_blocks
-from pybridge.tfrecord.paths import file_identity
+from pybridge.structure.dtypes import Indices
+from pybridge.tfrecord.ahead import Ahead
+from pybridge.tfrecord.container.blocks import Block, Rhythm, read_blocks
+from pybridge.tfrecord.container.paths import file_identity, file_size
 from pybridge.tfrecord.records import Records
 
 if TYPE_CHECKING:
@@ -48,10 +53,18 @@ class RecordFiles(Stage):
 
     def split(self, count: int, index: int) -> Stage:
         files = self.records.files
-        # Whole files where they share out about evenly. Otherwise each share checks all records, and decodes its own.
-        if self.stride == 1 and (len(files) % count == 0 or len(files) >= 8 * count):
+        shares = [sum(map(file_size, files[share::count])) for share in range(count)]
+        # Whole files where they share out evenly. Otherwise each share checks all records, and decodes its own.
+        if self.stride == 1 and 0 < max(shares) <= 1.1 * min(shares):
             return RecordFiles(dataclasses.replace(self.records, files=files[index::count]))
         return RecordFiles(self.records, self.stride * count, self.phase + self.stride * index)
+
+    def decode(self, block: Block) -> tuple[Indices, Iterator[Table]]:
+        """The origins of this share's records, and their tables, of which the first has been made."""
+        if self.stride > 1:
+            block = block.take(np.flatnonzero(block.origins[:, :2].sum(axis=1) % self.stride == self.phase))
+        tables = self.records.tables(block)
+        return block.origins, itertools.chain(list(itertools.islice(tables, 1)), tables)
 
     def indexed(self, index_files: Any) -> Dataset:
         from pybridge.tfrecord.indexed import indexed_dataset
@@ -93,20 +106,26 @@ class _Streaming(TableCursor):
         super().__init__()
         self._stage = stage
         self._start: Sequence[int] = (0, 0, 0)
+        self._rhythm = Rhythm()
         self._landmarks = Landmarks(0, *self._start)  # A position, and that record's origin.
 
+    def _pull(self, limit: int) -> Chunk | None:
+        # A stage that batches asks only for whole batches, or for the rest of one.
+        self._rhythm.size = math.gcd(self._rhythm.size, self.position + limit)
+        return super()._pull(limit)
+
     def _read(self) -> Generator[Table, None, None]:
-        records, stride = self._stage.records, self._stage.stride
-        blocks = read_blocks(records.files, records.skip, self._start)
-        try:
-            for block in blocks:
-                if stride > 1:
-                    block = block.take(np.flatnonzero(block.origins[:, :2].sum(axis=1) % stride == self._stage.phase))
-                if len(block.spans):
-                    self._landmarks.add(self.position, *block.origins[0].tolist())
-                    yield from records.tables(block)
-        finally:
-            blocks.close()
+        stage, records = self._stage, self._stage.records
+        self._rhythm.position = self.position
+        blocks = read_blocks(
+            records.files, records.skip, self._start, rhythm=self._rhythm if stage.stride == 1 else None
+        )
+        # Warnings about damage belong on the reader's own thread.
+        with contextlib.closing(Ahead(blocks, stage.decode, allowed=not records.skip)) as decoded:
+            for origins, tables in decoded:
+                if len(origins):
+                    self._landmarks.add(self.position, *origins[0].tolist())
+                yield from tables
 
     def _bookmark(self, position: int) -> Any:
         return list(self._landmarks.before(position))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pybridge.tfrecord.kinds import DTYPE_OF_KIND, FLOAT32, INT64
 
 _MAX_CELLS = 1 << 19
 _NEW_NAMES_AT_ONCE = 4096
+_LARGEST_GUESS = 64 << 20
 _BYTE, _INT32 = np.dtype(np.uint8), np.dtype(np.int32)
 _NO_STEPS, _NO_NEW_NAMES = np.empty(0, _INT32), np.empty((0, 3), INT64)
 _RAW = "`TFRecordDataset` reads records of any kind as bytes."
@@ -67,9 +68,9 @@ class Decoder:
     """
 
     def __init__(self, kinds: dict[Key, int], watchful: bool, paths: Sequence[Path] = ()) -> None:
-        from pybridge.kernels import decoder
+        from pybridge.kernels import decoder, locator
 
-        self._decode = decoder.decode
+        self.kernel = decoder.decode
         self._keys = list(kinds)
         self._paths = paths or [(key.name,) for key in kinds]
         self._watchful = watchful
@@ -79,29 +80,40 @@ class Decoder:
         rows, at = [], 0
         for (key, kind), name in zip(kinds.items(), names, strict=True):
             rows.append((codes.LISTS if key.is_list else codes.CONTEXT, kind, at, len(name)))
-            at += len(name)
+            at += len(name) + 8
         slots = np.array(rows, INT64).reshape(-1, 4)
-        self._table = np.frombuffer(b"".join(names) + bytes(8), _BYTE), slots, np.full(4 << len(rows).bit_length(), -1)
-        decoder.fill_buckets(*self._table)
-        self._growth = 1.0  # Bytes decoded for each byte read, last time.
+        self._table = (
+            np.frombuffer(bytes(8).join([*names, b""]), _BYTE),
+            slots,
+            np.full(4 << len(rows).bit_length(), -1),
+        )
+        locator.fill_buckets(*self._table)
+        # Bytes decoded for each byte read: last time, or at first a guess. A small integer grows eightfold.
+        self._growth = 6.0 if {codes.NO_KIND, codes.INT64_LIST} & set(kinds.values()) else 1.0
         self.max_records = max(1, _MAX_CELLS // max(1, len(rows)))
 
-    def decode(self, data: bytes, spans: Indices) -> list[Stored]:
-        records, slots = len(spans), len(self._keys)
-        size = spans.item(-1) - spans.item(0) + 1 if records else 1
-        cells, totals = np.empty((slots, 2, records), INT64), np.empty((slots, 8), INT64)
+    def arguments(self, spans: Indices, size: int, room: int) -> tuple[Any, ...]:
+        """What the kernel takes after the data, for records of `size` bytes in all and `room` bytes of values."""
+        cells, totals = np.empty((len(self._keys), 2, len(spans)), INT64), np.empty((len(self._keys), 8), INT64)
         steps = np.empty(size // 2, _INT32) if self._has_lists else _NO_STEPS
         new_names = np.empty((_NEW_NAMES_AT_ONCE, 3), INT64) if self._watchful else _NO_NEW_NAMES
-        room = int(size * self._growth * 1.125) + min(8 * size, 1 << 15)
-        view = np.frombuffer(data, _BYTE)
+        return spans, *self._table, self._sections, new_names, cells, totals, np.empty(room, _BYTE), steps
+
+    def decode(self, data: bytes, spans: Indices) -> list[Stored]:
+        size = spans.item(-1) - spans.item(0) + 1 if len(spans) else 1
+        room = min(int(size * self._growth * 1.125), size + _LARGEST_GUESS) + min(8 * size + 64, 1 << 15)
+        view = np.frombuffer(data.ljust(8), _BYTE)
         while True:
-            out = np.empty(room, _BYTE)
-            status, record, slot, detail = self._decode(
-                view, spans, *self._table, self._sections, new_names, cells, totals, out, steps
-            )
+            try:
+                arguments = self.arguments(spans, size, room)
+            except MemoryError:
+                problem, remedy = "there is not enough memory to decode this record.", "Ask for fewer features."
+                raise FeatureError(problem, remedy, index=len(spans) - 1) from None
+            status, record, slot, detail = self.kernel(view, *arguments)
             if status != codes.NO_ROOM:
                 break
-            room = max(2 * room, detail)
+            arguments, room = (), max(2 * room, detail)
+        new_names, cells, totals, out, steps = arguments[-5:]
         if status == codes.NEW_NAMES:
             raise NewNames(_keys_at(data, spans, new_names[:detail]), record)
         if status != codes.DONE:
@@ -140,7 +152,7 @@ def encoded_name(name: str) -> bytes:
 
 
 def _keys_at(data: bytes, spans: Indices, rows: Indices) -> list[Key]:
-    keys = {}
+    keys: dict[Key, None] = {}
     for section, start, stop in rows.tolist():
         try:
             keys[Key(data[start:stop].decode(), section == codes.LISTS)] = None

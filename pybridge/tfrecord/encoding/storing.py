@@ -13,6 +13,7 @@ from pybridge.structure import dtypes
 from pybridge.structure.arrays import is_masked, offsets, ranges
 from pybridge.structure.dtypes import Array, DType, Indices
 from pybridge.structure.ragged import Ragged, deepen
+from pybridge.tfrecord.decoding.parser import sources_of
 from pybridge.tfrecord.features import (
     Feature,
     FixedLenFeature,
@@ -22,7 +23,6 @@ from pybridge.tfrecord.features import (
     VarLenFeature,
 )
 from pybridge.tfrecord.kinds import FLOAT32, FLOAT64, INT64
-from pybridge.tfrecord.parser import sources_of
 
 _R_NA_BITS = 1954
 
@@ -57,7 +57,7 @@ class Part(NamedTuple):
 def missing_cells(values: Array) -> Array | None:
     """Which values are masked, None or R's `NA`, if any is."""
     plain = np.asarray(values)
-    missing = np.ma.getmaskarray(values) if is_masked(values) else np.False_
+    missing: Any = np.ma.getmaskarray(values) if is_masked(values) else np.False_
     if plain.dtype.kind == "O":
         missing = missing | np.equal(plain, None)  # type: ignore[call-overload]
     elif plain.dtype == FLOAT64 and (not_numbers := np.isnan(plain)).any():

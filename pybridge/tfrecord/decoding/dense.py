@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pybridge.columns import Spans, Stacked
 from pybridge.kernels.codes import ABSENT
 from pybridge.structure.arrays import is_masked
 from pybridge.structure.runs import allocate
-from pybridge.tfrecord.decoding import Stored
+from pybridge.tfrecord.decoding.decoder import Stored
 from pybridge.tfrecord.errors import FeatureError
 from pybridge.tfrecord.features import FixedLenFeature, FixedLenSequenceFeature
 
@@ -27,7 +28,7 @@ def fixed_column(feature: FixedLenFeature, stored: Stored) -> Stacked:
         record = int(wrong.argmax())
         if counts[record]:
             problem = "the record has {got} values, but the shape {shape:shape} takes {size}."
-            values = {"got": int(counts[record]), "shape": feature.shape, "size": size}
+            values: dict[str, Any] = {"got": int(counts[record]), "shape": feature.shape, "size": size}
             raise FeatureError(problem, _VARIES, index=record, feature="FixedLenSequenceFeature", **values)
         remedy = "Give the feature a `default_value`."
         if stored.steps[record] == ABSENT:

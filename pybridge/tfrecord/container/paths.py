@@ -12,7 +12,7 @@ from pybridge.dataset.files import find_files
 from pybridge.dataset.stage import refuse_endless
 from pybridge.errors import unusable
 from pybridge.kernels.codes import HEADER_SIZE
-from pybridge.tfrecord.streams import Stream
+from pybridge.tfrecord.container.streams import Stream
 
 INDEX_SUFFIXES = (".idx", ".index", ".tfindex")
 # Patterns and folders pass over files with these endings, provided that they do hold text.

@@ -12,7 +12,7 @@ from typing import Any
 
 from pybridge.errors import ExistingFileError, FileError, unusable
 from pybridge.structure.dtypes import Indices
-from pybridge.tfrecord.streams import WINDOW_BITS, compression_named
+from pybridge.tfrecord.container.streams import WINDOW_BITS, compression_named
 
 _COMPRESSION_BY_SUFFIX = {".gz": "GZIP", ".gzip": "GZIP", ".zz": "ZLIB", ".zlib": "ZLIB"}
 

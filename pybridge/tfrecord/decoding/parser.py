@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from pybridge.errors import ArgumentError, Path
 from pybridge.structure.dtypes import DType, Indices
 from pybridge.structure.specs import ArraySpec, RaggedSpec, SparseSpec, Spec, TensorSpec
 from pybridge.structure.tree import LEAF, Tree
-from pybridge.tfrecord import dense, uneven
-from pybridge.tfrecord.decoding import Decoder, Key, NewNames, Stored
+from pybridge.tfrecord.decoding import dense, uneven
+from pybridge.tfrecord.decoding.decoder import Decoder, Key, NewNames, Stored
+from pybridge.tfrecord.decoding.survey import keys_in, suggest
+from pybridge.tfrecord.decoding.values import typed
 from pybridge.tfrecord.errors import FeatureError
 from pybridge.tfrecord.features import (
     Feature,
@@ -24,9 +27,8 @@ from pybridge.tfrecord.features import (
     SparseFeature,
 )
 from pybridge.tfrecord.kinds import INT64, kind_of
-from pybridge.tfrecord.survey import keys_in, suggest
-from pybridge.tfrecord.values import typed
 
+_MAX_FIXED_VALUES = 1 << 23
 _SCAN_ALL = (
     "The features were inferred from a sample. To scan every record first, pass"
     " `infer_schema(filenames, scan_all=True)` as `features`; or declare the features."
@@ -100,6 +102,12 @@ class Parser:
     def decoder(self) -> Decoder:
         return Decoder(self._kinds, self._watchful, self._paths)
 
+    @functools.cached_property
+    def max_records(self) -> int:
+        """How many to parse at once. Defaults take memory that the records' own size does not show."""
+        fixed = sum(math.prod(feature.shape) for _, feature, _ in self._fields if isinstance(feature, FixedLenFeature))
+        return max(1, min(self.decoder.max_records, _MAX_FIXED_VALUES // max(1, fixed)))
+
     def parse(self, data: bytes, spans: Indices) -> Table:
         """All the records, or the error of the first that is at fault."""
         table, error = self.parse_until_error(data, spans)
@@ -170,7 +178,8 @@ def feature_spec(feature: Feature, is_list: bool) -> ArraySpec:
         )
     if not isinstance(feature, RaggedFeature):
         return SparseSpec([None] * (1 + is_list), feature.dtype)
-    levels, inner = [source for _, source in feature.partitions], []
+    levels = [source for _, source in feature.partitions]
+    inner: list[int] = []
     while levels and isinstance(levels[-1], int):
         inner.insert(0, levels.pop())
     depth = len(levels) + is_list

@@ -16,7 +16,7 @@ from pybridge.structure.arrays import offsets, ranges
 from pybridge.structure.dtypes import Array, Indices
 from pybridge.structure.ragged import Ragged
 from pybridge.structure.runs import allocate
-from pybridge.tfrecord.decoding import Stored
+from pybridge.tfrecord.decoding.decoder import Stored
 from pybridge.tfrecord.errors import FeatureError
 from pybridge.tfrecord.features import RaggedFeature, SparseFeature
 
@@ -66,7 +66,7 @@ def ragged_feature_column(feature: RaggedFeature, stored: Stored, parts: Sequenc
     return ragged_column(Ragged._trusted(values, (*outer, *levels)))
 
 
-def _refuse(wrong_cells: Array, stored: Stored, problem: str, **values: Any) -> None:
+def _refuse(wrong_cells: Any, stored: Stored, problem: str, **values: Any) -> None:
     if wrong_cells.any():
         record = stored.record_of_cell(int(wrong_cells.argmax()))
         raise FeatureError(problem, "Check that the feature is declared as it was written.", index=record, **values)
@@ -123,7 +123,7 @@ def sparse_feature_column(feature: SparseFeature, stored: Stored, parts: Sequenc
         )
     indices, values, records = np.stack([part.values for part in parts[:rank]], axis=1), stored.values, _owners(counts)
 
-    def refuse(wrong: Array, what: str) -> None:
+    def refuse(wrong: Any, what: str) -> None:
         if wrong.any():
             first = int(wrong.argmax())
             record, index = int(records[first]), indices[first].tolist()

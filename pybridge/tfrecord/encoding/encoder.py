@@ -11,18 +11,18 @@ from pybridge.columns import Chunk, Table
 from pybridge.errors import ArgumentError, DTypeError, Error, LimitError, ShapeError
 from pybridge.kernels.codes import ABSENT, BYTES_LIST, FLOAT_LIST, FRAME_SIZE, INT64_LIST, MAX_RECORD_SIZE, NO_KIND
 from pybridge.structure import dtypes
-from pybridge.structure.arrays import offsets
+from pybridge.structure.arrays import as_array, offsets
 from pybridge.structure.dtypes import Array, DType, Indices
-from pybridge.tfrecord import fields
-from pybridge.tfrecord.choosing import Form, feature_for, stored_dtype, widened
-from pybridge.tfrecord.decoding import Key, encoded_name
-from pybridge.tfrecord.features import Feature, FixedLenFeature, Wanted
-from pybridge.tfrecord.fields import RAW, SEQUENCE, Field
+from pybridge.tfrecord.decoding.decoder import Key, encoded_name
+from pybridge.tfrecord.decoding.parser import Parser
+from pybridge.tfrecord.decoding.survey import suggest
+from pybridge.tfrecord.encoding import fields
+from pybridge.tfrecord.encoding.choosing import Form, feature_for, stored_dtype, widened
+from pybridge.tfrecord.encoding.fields import EXAMPLE, RAW, SEQUENCE, Field
+from pybridge.tfrecord.encoding.storing import Nested, Part, converted, nested_parts, sparse_parts
+from pybridge.tfrecord.features import Feature, FixedLenFeature, VarLenFeature, Wanted
 from pybridge.tfrecord.kinds import FLOAT32, FLOAT64, INT64, kind_of
-from pybridge.tfrecord.parser import Parser
 from pybridge.tfrecord.schema import Schema
-from pybridge.tfrecord.storing import Nested, Part, converted, nested_parts, sparse_parts
-from pybridge.tfrecord.survey import suggest
 
 _FIELD_HEADER = 11  # A tag and the longest length.
 _NO_SIZES = np.empty(0, INT64)
@@ -73,6 +73,36 @@ class Encoder:
         self._message = message
         self.records += len(chunk)
         return framed
+
+    def takes_values_of(self, element: Any) -> bool:
+        """Whether the values of a normalised element are sure to fit, given that one of its form has been encoded."""
+        groups = () if self._message == RAW else (element,) if self._message == EXAMPLE else element
+        return all(
+            self._takes(Key(name, bool(is_list)), leaf)
+            for is_list, group in enumerate(groups)
+            for name, leaf in group.items()
+        )
+
+    def _takes(self, key: Key, leaf: Any) -> bool:
+        wanted = self.declared.get(key)
+        dtype = wanted.dtype if isinstance(wanted, Feature) else self._forms[key].dtype if wanted is None else wanted
+        values = fields.stored_values(leaf)
+        if leaf is None or dtype is None or (isinstance(values, str | bytes) and values.isascii()):
+            return True
+        if isinstance(wanted, VarLenFeature) and values is not leaf:
+            return False
+        if type(values) is np.float64 and dtype == FLOAT32 and abs(values) < 1e38:
+            return wanted is not None or float(np.float32(values)) == values
+        values = as_array(values)
+        if type(values) is np.ndarray and values.dtype == dtype and dtype.kind in "bif":
+            return True
+        try:
+            nested = converted(Nested(values.reshape(-1), ()), dtype, wanted is not None)
+            if dtype.kind == "O":
+                _text(nested.flat.tolist(), dtype, nested)
+        except Error:
+            return False
+        return True
 
     def schema(self) -> Schema | None:
         if self._message == RAW:

@@ -8,7 +8,7 @@ from pybridge.kernels.codes import BYTES_LIST
 from pybridge.structure import dtypes
 from pybridge.structure.arrays import offsets
 from pybridge.structure.dtypes import Array, DType, Indices
-from pybridge.tfrecord.decoding import Stored
+from pybridge.tfrecord.decoding.decoder import Stored
 from pybridge.tfrecord.errors import FeatureError
 
 # Values that are many and short are made by one `split`, at a third of the cost of slicing each.

@@ -12,11 +12,12 @@ from pybridge.columns import Column, Loose, RaggedColumn, Spans, SparseColumn, S
 from pybridge.columns.chunk import is_untyped
 from pybridge.errors import DTypeError, Error, Path, StructureError
 from pybridge.structure.dtypes import Array
-from pybridge.structure.ragged import join_rows
+from pybridge.structure.ragged import Ragged, deepen, join_rows
+from pybridge.structure.sparse import Sparse
 from pybridge.structure.tree import LEAF
-from pybridge.tfrecord.choosing import Form
-from pybridge.tfrecord.decoding import Key
-from pybridge.tfrecord.storing import Nested, missing_cells
+from pybridge.tfrecord.decoding.decoder import Key
+from pybridge.tfrecord.encoding.choosing import Form
+from pybridge.tfrecord.encoding.storing import Nested, missing_cells
 
 RAW, EXAMPLE, SEQUENCE = "bytes", "a `dict`", "a pair of a context and a sequence"
 _ELEMENTS = "Write each record as a `dict` of features, a `tuple` of two of those (context and sequence), or bytes."
@@ -49,7 +50,9 @@ def message_of(element: Any) -> str:
         return EXAMPLE
     if isinstance(element, tuple | list) and len(element) == 2 and all(isinstance(part, Mapping) for part in element):
         return SEQUENCE
-    if isinstance(element, bytes | bytearray) or (isinstance(element, np.ndarray) and type(element[()]) is bytes):
+    if isinstance(element, bytes | bytearray) or (
+        isinstance(element, np.ndarray) and not element.ndim and type(element.item()) is bytes
+    ):
         return RAW
     raise StructureError("{element:literal} cannot be a record.", _ELEMENTS, element=element)
 
@@ -65,6 +68,10 @@ def check_messages(elements: Sequence[Any], message: str) -> None:
                 )
         except Error as error:
             raise error.at(index=index) from None
+
+
+def stored_values(leaf: Any) -> Any:
+    return leaf.flat_values if isinstance(leaf, Ragged) else leaf.values if isinstance(leaf, Sparse) else leaf
 
 
 def fields_of_rows(elements: Sequence[Any], message: str) -> Iterator[tuple[Key, Field]]:
@@ -121,11 +128,18 @@ def _field(column: Column, present: Array) -> Field:
             raise DTypeError("a dataset or an optional cannot be written.", "Turn it into arrays first.")
         return Field(Form(has_gaps=True), Nested(np.empty(0), ()), np.zeros_like(present))
     nested = _nested(column)
+    if len(nested.flat) and not nested.flat.size:  # Rows that hold nothing can be counted only by their lengths.
+        rows = deepen(Ragged._trusted(*nested), nested.rank)
+        nested = Nested(rows.flat_values, rows.nested_row_lengths)
     if not nested.levels and (missing := missing_cells(nested.flat)) is not None:
         present = present.copy()
         present[present] = ~missing
         nested = Nested(np.asarray(nested.flat)[~missing], ())
-    first = column.values.shape[1:2] if isinstance(column, Stacked) else (None,) * len(nested.levels)
+    first = (
+        column.values.shape[1:2]
+        if isinstance(column, Stacked) and len(nested.levels) < 2
+        else (None,) * len(nested.levels)
+    )
     form = Form(
         _known_dtype(nested.flat),
         None if is_untyped(column) else (*first, *nested.flat.shape[1:]),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -13,7 +14,8 @@ import numpy as np
 from pybridge.errors import Error
 from pybridge.kernels.codes import NO_KIND
 from pybridge.structure.dtypes import DType, Indices
-from pybridge.tfrecord.decoding import Decoder, Key, NewNames, Stored
+from pybridge.tfrecord.decoding.decoder import Decoder, Key, NewNames, Stored
+from pybridge.tfrecord.decoding.values import typed
 from pybridge.tfrecord.errors import FeatureError
 from pybridge.tfrecord.features import (
     Feature,
@@ -24,7 +26,6 @@ from pybridge.tfrecord.features import (
     Wanted,
 )
 from pybridge.tfrecord.kinds import DTYPE_OF_KIND, kind_of
-from pybridge.tfrecord.values import typed
 
 MAX_FEATURES = 20_000
 AnyError = TypeVar("AnyError", bound=Error)
@@ -46,9 +47,16 @@ class Tally:
             return
         if stored.fewest == stored.most and not stored.key.is_list:
             self.lengths[stored.most] += len(stored.counts) - stored.missing
+        elif len(stored.counts) == 1:
+            self.lengths[stored.lengths().item()] += 1
         else:
             lengths, counts = np.unique(stored.lengths()[stored.steps >= 0], return_counts=True)
             self.lengths.update(dict(zip(lengths.tolist(), counts.tolist(), strict=True)))
+
+
+@functools.lru_cache(32)  # A `map` may survey each record by itself.
+def _declared_decoder(kinds: tuple[tuple[Key, int], ...]) -> Decoder:
+    return Decoder(dict(kinds), False)
 
 
 class Survey:
@@ -64,9 +72,8 @@ class Survey:
         done = 0
         while done < len(spans):
             if self._decoder is None:
-                self._decoder = Decoder(
-                    {key: tally.kind for key, tally in self.tallies.items()}, self._declared is None
-                )
+                kinds = tuple((key, tally.kind) for key, tally in self.tallies.items())
+                self._decoder = Decoder(dict(kinds), True) if self._declared is None else _declared_decoder(kinds)
             part = spans[done : done + self._decoder.max_records]
             try:
                 self._tally(data, self._decoder.decode(data, part))

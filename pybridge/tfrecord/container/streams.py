@@ -133,7 +133,7 @@ class Stream:
                     inflater = isal_zlib.decompressobj(WINDOW_BITS["GZIP" if data[0] == 0x1F else "ZLIB"])
                 try:
                     piece = inflater.decompress(data, _INFLATED_PIECE)
-                except isal_zlib.error:
+                except isal_zlib.error:  # type: ignore[misc]  # Its stub has an instance for the class.
                     raise _Damaged(start) from None
                 yield piece
                 data, inflater = (inflater.unused_data, None) if inflater.eof else (inflater.unconsumed_tail, inflater)

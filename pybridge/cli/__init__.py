@@ -1,0 +1,5 @@
+"""The `pybridge` command, for looking at TFRecord files."""
+
+from pybridge.cli.arguments import main
+
+__all__ = ["main"]

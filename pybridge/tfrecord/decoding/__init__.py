@@ -1,0 +1,1 @@
+"""From records' bytes to columns."""
