@@ -30,6 +30,11 @@ def _list(node: Node) -> Any:
 def call(function: Callable[..., Any], node: Node) -> Any:
     """Calls `function` with an R list, whose items without names come first."""
     items = list(map(read_argument, node["items"]))
+    datasets = [item for item in items if isinstance(item, pybridge.Dataset)]
+    for item in items if datasets else ():
+        taker = item.reduce_func if isinstance(item, pybridge.Reducer) else item
+        if isinstance(taker, RFunction):
+            taker.expect(datasets[0])
     names = [""] * len(items) if node["names"] is None else node["names"].tolist()
     named = {name: item for name, item in zip(names, items, strict=True) if name}
     return function(*items[: len(items) - len(named)], **named)

@@ -140,8 +140,8 @@ def open_pass(dataset: Dataset) -> Ready:
     return Ready(Pass(dataset))
 
 
-def get_state(reading: Pass) -> str:
-    return json.dumps(reading.iterator.get_state())
+def get_state(reading: Pass, unread: int) -> str:
+    return json.dumps(reading.state(unread))
 
 
 def set_state(reading: Pass, state: Any) -> None:

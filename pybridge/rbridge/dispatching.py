@@ -13,11 +13,12 @@ import numpy as np
 from pybridge.errors import Error
 from pybridge.rbridge import jobs
 from pybridge.rbridge.dialect import R
+from pybridge.rbridge.filling import forget_promises, writable
 from pybridge.rbridge.functions import RError
 from pybridge.rbridge.handles import RIterator
 from pybridge.rbridge.operations import OPERATIONS
-from pybridge.rbridge.outbound import forget_unfilled, writable
 from pybridge.rbridge.vectors import Node
+from pybridge.tfrecord import ahead
 
 # Just under the largest block that glibc's malloc learns from.
 _LARGE_BLOCK = (32 << 20) - (64 << 10)
@@ -34,7 +35,7 @@ def connect(serve: Callable[[str, Any], Any], probe: Any) -> None:
 
 def dispatch(operation: str, arguments: list[Any], calls_r: bool) -> Node:
     """A reply with a `value`, an `error`, or a `request` that R must serve and then `resume`."""
-    forget_unfilled()
+    forget_promises()
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         if operation == "resume":
             reply = jobs.resume(*arguments)
@@ -46,6 +47,7 @@ def dispatch(operation: str, arguments: list[Any], calls_r: bool) -> Node:
             reply = _run(operation, arguments)
     if caught:
         reply["warnings"] = [_text(str(warning.message)) for warning in caught]
+    ahead.settle()  # R forks without telling Python.
     reply["threads"] = threading.active_count() > 1 and any(map(_is_ours, threading.enumerate()))
     return reply
 

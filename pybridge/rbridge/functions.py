@@ -13,11 +13,11 @@ from pybridge.dataset.functions import Function
 from pybridge.dataset.randomness import Run
 from pybridge.dataset.sources import Generated
 from pybridge.dataset.stage import Cursor, Relay
-from pybridge.errors import Error, PipelineError
-from pybridge.rbridge.inbound import read_chunk
+from pybridge.errors import Error, Path, PipelineError
+from pybridge.rbridge.inbound import read_chunk, rows_of
 from pybridge.rbridge.jobs import ask_r
 from pybridge.rbridge.outbound import Outbound, likeness
-from pybridge.rbridge.passes import storage_for
+from pybridge.rbridge.passes import storage_for, string_fields
 from pybridge.rbridge.storage import Storage
 from pybridge.rbridge.vectors import Node
 from pybridge.structure.nest import map_structure
@@ -52,6 +52,11 @@ class RFunction(Function):
     def __init__(self, box: Any, role: str) -> None:
         self.box = box
         self.role = role
+        self.strings: set[Path] = set()
+
+    def expect(self, dataset: Dataset) -> None:
+        """Says whose elements it will get, alone or after a state."""
+        self.strings = string_fields(dataset)
 
     def __reduce__(self) -> NoReturn:
         _refuse_pickling()
@@ -80,7 +85,7 @@ class RFunction(Function):
         results, error = _outcome(self._ask("scan", chunk, (state,)))
         outputs = []
         try:
-            for new_state, output in results:
+            for new_state, output in rows_of(results):
                 state = checked(new_state)
                 outputs.append(output)
         except Error as refusal:
@@ -89,6 +94,7 @@ class RFunction(Function):
 
     def _ask(self, kind: str, chunk: Chunk, states: tuple[Any, ...] = ()) -> Node:
         outbound = Outbound(storage_for(self))
+        outbound.storage.strings |= {(1, *path) for path in self.strings} if kind == "spread" else self.strings
         spec = chunk.spec() if isinstance(chunk, Table) else _loose_spec(chunk.rows()[0])
         specs = (*map(_loose_spec, states), spec) if states else spec
         stands_for = specs[0] if self.role == "state" else specs if self.role in ("element", "scan") else None
@@ -112,7 +118,7 @@ def _loose_spec(element: Any) -> Any:
 def _only(results: Chunk, error: Exception | None) -> Any:
     if error is not None:
         raise error
-    return results.rows()[0]
+    return next(rows_of(results))
 
 
 class RGenerator:
@@ -155,7 +161,7 @@ class _Drawing:
         }
         answer: Node = ask_r(request | {"like": generator.like})
         elements, self._stop = _outcome(answer)
-        self._drawn.extend(elements)
+        self._drawn.extend(rows_of(elements))
         self._iterator = None if answer["ended"] else answer["iterator"]
         if answer["ended"] and self._stop is None:
             self._stop = StopIteration()

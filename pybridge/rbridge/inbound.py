@@ -25,7 +25,20 @@ def read_chunk(node: Node) -> Chunk:
 
 
 def read_value(node: Node) -> Any:
-    return next(iter(read_chunk(node)))
+    return next(rows_of(read_chunk(node)))
+
+
+def rows_of(chunk: Chunk) -> Iterator[Any]:
+    """A missing string stays an array with no axes, because as None it would go back to R as NULL."""
+    if isinstance(chunk, Rows):
+        return iter(chunk)
+
+    def leaves(column: Column) -> Iterator[Any]:
+        if isinstance(column, Stacked) and column.values.dtype.kind == "O":
+            return (dtypes.missing(column.values.dtype) if leaf is None else leaf for leaf in column.leaves())
+        return column.leaves()
+
+    return chunk.tree.build_each(map(leaves, chunk.columns), len(chunk))
 
 
 def _keys(node: Node) -> tuple[Hashable, ...]:
@@ -40,7 +53,7 @@ def _joined(node: Node, fields: Sequence[Chunk], count: int) -> Chunk:
     kind = tuple if node["names"] is None else dict
     tables = [field for field in fields if isinstance(field, Table)]
     if len(tables) < len(fields):
-        return Rows(list(Tree(kind, _keys(node), (LEAF,) * len(fields)).build_each(map(iter, fields), count)))
+        return Rows(list(Tree(kind, _keys(node), (LEAF,) * len(fields)).build_each(map(rows_of, fields), count)))
     tree = Tree(kind, _keys(node), tuple(table.tree for table in tables))
     return Table(tree, [column for table in tables for column in table.columns], count)
 
@@ -85,7 +98,7 @@ class _Reader:
         if kind == "mixed":
             rows: list[Any] = [None] * count
             for group in node["groups"]:
-                for position, row in zip(group["rows"].tolist(), self.read(group["node"], path), strict=True):
+                for position, row in zip(group["rows"].tolist(), rows_of(self.read(group["node"], path)), strict=True):
                     rows[position] = row
             return Rows(rows)
         try:
@@ -176,12 +189,12 @@ def _cut(node: Node, path: Path) -> Iterator[tuple[Path, Table]]:
             yield from _cut(field, (*path, key))
     elif node["kind"] != "null":
         try:
-            yield path, _rows_of(node)
+            yield path, _sliced(node)
         except Error as error:
             raise error.at(path=path) from None
 
 
-def _rows_of(node: Node) -> Table:
+def _sliced(node: Node) -> Table:
     if node["kind"] == "slices":
         return slices_of(read_value(node["value"]))
     if node["kind"] == "groups":

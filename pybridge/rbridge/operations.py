@@ -45,8 +45,7 @@ def _parse(name: str, serialized: Node | bytearray, features: _Held) -> Any:
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "call": _call,
-    "next": Pass.next,
-    "chunk": Pass.chunk,
+    "read": Pass.read,
     "close": Pass.close,
     "stand_in": RIterator,
     "hold": lambda arguments: _Held(read_argument(arguments)),

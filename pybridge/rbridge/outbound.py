@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +10,12 @@ import numpy as np
 
 from pybridge.columns import Chunk, Column, Spans, Stacked, Table
 from pybridge.errors import DTypeError, Path
+from pybridge.rbridge.filling import copy_cells, promise
 from pybridge.rbridge.handles import dataset_node
 from pybridge.rbridge.storage import CELLS, Storage, Stored
 from pybridge.rbridge.vectors import Node, is_bytes, type_name
 from pybridge.structure import dtypes
-from pybridge.structure.arrays import as_array, is_masked, offsets
+from pybridge.structure.arrays import as_array, of_one_type, offsets
 from pybridge.structure.dtypes import Array
 from pybridge.structure.optional import Optional
 from pybridge.structure.ragged import Ragged
@@ -23,38 +23,12 @@ from pybridge.structure.sparse import Sparse
 from pybridge.structure.specs import ArraySpec, Composite, HolderSpec, Spec
 from pybridge.structure.tree import Tree, node_of
 
-# From this many cells, a second call that fills R's own array beats reticulate's copies.
+# From this many cells in all, a second call that fills R's own arrays beats reticulate's copies.
 _FILLED_FROM = 4096
+# Vectors shorter than this on average cross end to end, and R splits them.
+_SPLIT_BELOW = 256
 _R_LONGEST = 2**31 - 1
-
-# The arrays that R is about to allocate room for.
-_unfilled: dict[int, Stored] = {}
-
-
-def forget_unfilled() -> None:
-    _unfilled.clear()
-
-
-def fill(ticket: int, target: Array) -> None:
-    stored = _unfilled[ticket]
-    _copy(stored, writable(target, CELLS[stored.type][0]))
-
-
-def writable(view: Array, cell: Any) -> Array:
-    """The memory of a new R array, which reticulate shows in place but marks read-only. R checks this on loading."""
-    if view.flags.owndata or view.strides[0] != np.dtype(cell).itemsize:
-        raise RuntimeError("reticulate did not show R's array in place")
-    memory = (ctypes.c_char * (view.size * view.strides[0])).from_address(view.__array_interface__["data"][0])
-    return np.ndarray(view.shape, cell, memory, order="F")
-
-
-def _copy(stored: Stored, target: Array) -> None:
-    np.copyto(target, stored.values, "unsafe")
-    if is_masked(stored.values):
-        absent = np.ma.getmaskarray(stored.values)
-        if stored.type == "complex":  # R has several complex NAs, and those that came from it are still there.
-            absent = absent & ~np.isnan(target)
-        np.copyto(target, CELLS[stored.type][1], where=absent)
+_SENT_AS = {"integer64": "f8", "raw": "V1"}
 
 
 @dataclass
@@ -77,19 +51,30 @@ def _names(kind: type | None, keys: Any) -> Any:
     return Storage().store(np.array(names, object), ()).values if not "".join(names).isprintable() else names
 
 
+def _by_field(fields: list[Node], kind: type | None, keys: Any) -> Node:
+    return list_node(fields, _names(kind, keys)) | {"kind": "rows"}
+
+
+def _column_names(array: Array) -> Array | None:
+    """Those that came from R, unless that axis has been padded or cut since."""
+    columns = dtypes.tag(array.dtype, "columns")
+    return np.array(columns, object) if columns and array.shape[-1:] == (len(columns),) else None
+
+
 class Outbound:
-    """Sends the values of one pass. With `dims`, vectors keep a `dim`, which tells them from scalars on the way back."""
+    """Sends the values of one pass. With `dims`, a vector of length one has a `dim`, to tell it from a scalar."""
 
     def __init__(self, storage: Storage, dims: bool = False, matrices: bool = True) -> None:
         self.storage = storage
         self.dims = dims
         self.matrices = matrices
+        self.cells = 0
 
     def value(self, value: Any, path: Path = ()) -> Any:
         if isinstance(value, np.ndarray):
             return self._array(value, path)
         if value is None:
-            return None
+            return self._array(dtypes.missing(dtypes.STRING), path) if path in self.storage.strings else None
         node = node_of(value)
         if node is not None:
             kind, keys = node
@@ -103,9 +88,9 @@ class Outbound:
 
     def chunk(self, chunk: Chunk) -> Node:
         """The node of an R list with an item for each element."""
-        if isinstance(chunk, Table) and len(chunk) > 1:
+        if isinstance(chunk, Table):
             return self._fields(chunk.tree, iter(chunk.columns), len(chunk), ())
-        return list_node(map(self.value, chunk))
+        return self._values(chunk.rows(), ())
 
     def _fields(self, tree: Tree, columns: Iterator[Column], count: int, path: Path) -> Node:
         if tree.kind is None:
@@ -113,61 +98,113 @@ class Outbound:
         if not tree.keys:
             return list_node([self.value(tree.build([]))] * count)
         children = zip(tree.keys, tree.children, strict=True)
-        fields = [self._fields(child, columns, count, (*path, key)) for key, child in children]
-        return list_node(fields, _names(tree.kind, tree.keys)) | {"kind": "rows"}
+        return _by_field(
+            [self._fields(child, columns, count, (*path, key)) for key, child in children], tree.kind, tree.keys
+        )
 
     def _column(self, column: Column, path: Path) -> Node:
-        """Scalars and vectors cross end to end, and R splits them."""
         if isinstance(column, Stacked) and column.values.ndim == 2:
             column = column.spans()
-        if isinstance(column, Stacked | Spans) and column.values.ndim == 1:
-            values = column.array() if isinstance(column, Stacked) else column.joined()
-            stored = self.storage.store(values, path)
-            # Whether an integer needs a double is a matter for each element, or the chunk would show.
-            widened = stored.type == "double" and values.dtype.kind in "iu"
-            if stored.type != "bytes" and not widened and not dtypes.tag(values.dtype, "columns"):
-                return {
-                    "kind": "split",
-                    "values": self._node(Stored(stored.type, stored.values), None),
-                    "lengths": column.lengths.astype(np.int32) if isinstance(column, Spans) else None,
-                    "attributes": stored.attributes,
-                }
-        return list_node(self.value(leaf, path) for leaf in column.leaves())
+        node = None
+        if isinstance(column, Stacked) and column.values.ndim == 1:
+            node = self._split(column.array(), None, path)
+        elif isinstance(column, Spans) and column.values.ndim == 1:
+            if column.lengths.sum() <= _SPLIT_BELOW * len(column.lengths):
+                node = self._split(column.joined(), column.lengths, path)
+        return node or self._values(list(column.views() if isinstance(column, Spans) else column.leaves()), path)
+
+    def _values(self, values: Sequence[Any], path: Path) -> Node:
+        """As a list of `value` for each, but field by field where they are alike."""
+        node = None
+        types = set(map(type, values))
+        if types == {str, type(None)}:
+            node = self._split(np.array(values, dtypes.STRING), None, path)
+        elif len(values) > 1 and len(types) == 1:
+            first = values[0]
+            layout = node_of(first)
+            if layout is None:
+                node = self._leaves(values, path)
+            elif first and set(map(tuple if layout[0] is dict else len, values)) <= {layout[1], len(first)}:
+                fields = zip(*(map(dict.values, values) if layout[0] is dict else values), strict=True)
+                pairs = zip(layout[1], fields, strict=True)
+                node = _by_field([self._values(field, (*path, key)) for key, field in pairs], *layout)
+        return node or list_node(self.value(value, path) for value in values)
+
+    def _leaves(self, leaves: Sequence[Any], path: Path) -> Node | None:
+        first = leaves[0]
+        if type(first) is not np.ndarray:
+            scalars = None if first is None else of_one_type(leaves, {type(first)})
+            return None if scalars is None else self._split(scalars, None, path)
+        if not all(leaf.ndim == first.ndim and dtypes.same(leaf.dtype, first.dtype) for leaf in leaves):
+            return None
+        sizes = [leaf.size for leaf in leaves]
+        if first.ndim < 2 and sum(sizes) <= _SPLIT_BELOW * len(sizes):
+            joined = np.concatenate(leaves, axis=None, dtype=first.dtype)
+            return self._split(joined, np.array(sizes) if first.ndim else None, path)
+        if first.dtype.kind == "O" or not all(sizes):
+            return None
+        stored = [self.storage.store(leaf, path) for leaf in leaves]
+        columns = _column_names(first)
+        alike = all(one.type == stored[0].type for one in stored)
+        if not alike or (dtypes.tag(first.dtype, "columns") and len({leaf.shape[-1] for leaf in leaves}) > 1):
+            return None
+        return self._filled(stored, columns)
+
+    def _split(self, values: Array, lengths: Array | None, path: Path) -> Node | None:
+        stored = self.storage.store(values, path)
+        if stored.type == "character" and lengths is None:
+            self.storage.strings.add(path)
+        # Whether an integer needs a double is a matter for each element, or the chunk would show.
+        widened = stored.type == "double" and values.dtype.kind in "iu"
+        if stored.type == "bytes" or widened or dtypes.tag(values.dtype, "columns"):
+            return None
+        return {
+            "kind": "split",
+            "values": self._node(Stored(stored.type, stored.values), None),
+            "lengths": None if lengths is None else lengths.astype(np.int32),
+            "attributes": stored.attributes,
+        }
 
     def _array(self, array: Array, path: Path) -> Any:
         stored = self.storage.store(array, path)
-        if stored.type == "bytes":
-            cells = tuple(None if cell is None else bytearray(cell) for cell in array.ravel("F"))
-            if not array.ndim:
-                return cells[0]
-            return list_node(cells, dim=list(array.shape) if array.ndim > 1 or self.dims else None)
-        columns = dtypes.tag(array.dtype, "columns")
-        return self._node(
-            stored, np.array(columns, object) if columns and array.shape[-1:] == (len(columns),) else None
-        )
+        if stored.type == "character" and not array.ndim:
+            self.storage.strings.add(path)
+        if stored.type != "bytes":
+            return self._node(stored, _column_names(array))
+        cells = tuple(None if cell is None else bytearray(cell) for cell in array.ravel("F"))
+        self.cells += sum(map(len, filter(None, cells))) // 4
+        if not array.ndim:
+            return cells[0]
+        return list_node(cells, dim=list(array.shape) if array.ndim > 1 or self.dims else None)
 
-    def _node(self, stored: Stored, columns: Array | None) -> Any:
+    def _described(self, stored: Stored, columns: Array | None) -> Node:
         array = stored.values
-        node = {
-            "kind": "array",
+        return {
             "type": "double" if stored.type == "integer64" else stored.type,
             "flat": array.ndim == 0 or (array.ndim == 1 and not (self.dims and array.size == 1)),
             "attributes": stored.attributes,
             "columns": columns,
         }
+
+    def _node(self, stored: Stored, columns: Array | None) -> Node:
+        array = stored.values
+        if array.size >= _FILLED_FROM and stored.type != "character":
+            return self._filled([stored], columns) | {"kind": "filled_one"}
+        self.cells += array.size
         if stored.type == "character":
-            node["values"] = array if array.ndim else array.reshape(1)
-        elif array.size < _FILLED_FROM:
-            cells = np.empty(array.shape or 1, CELLS[stored.type][0], "F")
-            _copy(stored, cells)
-            node["values"] = cells.view({"integer64": np.float64, "raw": "V1"}.get(stored.type, cells.dtype))
-        elif max(array.shape) > _R_LONGEST:
-            raise DTypeError("an R array cannot have the shape {shape:shape}.", shape=array.shape)
+            cells = array if array.ndim else array.reshape(1)
         else:
-            ticket = len(_unfilled)
-            _unfilled[ticket] = stored
-            node |= {"ticket": ticket, "size": float(array.size), "dim": list(array.shape)}
-        return node
+            cells = np.empty(array.shape or 1, CELLS[stored.type][0], "F")
+            copy_cells(stored, cells)
+            cells = cells.view(_SENT_AS[stored.type]) if stored.type in _SENT_AS else cells
+        return self._described(stored, columns) | {"kind": "array", "values": cells}
+
+    def _filled(self, arrays: list[Stored], columns: Array | None) -> Node:
+        dims = tuple(list(stored.values.shape) for stored in arrays)
+        if max(map(max, dims)) > _R_LONGEST:
+            raise DTypeError("an R array cannot be longer than {limit:,} on an axis.", limit=_R_LONGEST)
+        self.cells += sum(stored.values.size for stored in arrays)
+        return self._described(arrays[0], columns) | {"kind": "filled", "ticket": promise(arrays), "dims": dims}
 
     def _composite(self, value: Composite, path: Path) -> Node:
         if isinstance(value, Ragged):

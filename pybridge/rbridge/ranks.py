@@ -148,7 +148,7 @@ class _Settling(Relay):
 def _late_vector(path: Path) -> ShapeError:
     return ShapeError(
         "a vector, but every value in the first batch had length one, so they were taken for scalars.",
-        "Return `as.array(x)` from your function to say that it is a vector, or give it `shape(NA)` in `padded_shapes`.",
+        "Return `as.array(x)` from your function to mark a vector, or give it `shape(NA)` in `padded_shapes`.",
         path=path,
     )
 

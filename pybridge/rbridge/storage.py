@@ -35,7 +35,7 @@ class Stored(NamedTuple):
 
 
 class Storage:
-    """Remembers its choices for one pass: `c()` and `unlist()` would garble a field that changed to integer64 or raw."""
+    """Keeps to its choices for a pass: `c()` and `unlist()` would garble a field that changed to integer64 or raw."""
 
     options = ("auto", "auto")
 
@@ -51,6 +51,8 @@ class Storage:
         self.always_integer64, self.always_raw = (option != "auto" for option in options or self.options)
         self.is_integer64: dict[Path, bool] = {}
         self.is_raw: dict[Path, bool] = {}
+        # The fields known to hold one string, where None is NA and not NULL.
+        self.strings: set[Path] = set()
 
     def store(self, array: Array, path: Path) -> Stored:
         dtype = array.dtype

@@ -36,22 +36,37 @@ def _has_spare_core() -> bool:
     return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1
 
 
-def _given(result: Result) -> Result:
-    return result
+class _Job(Generic[Result]):
+    """Work that is done once, by whichever thread comes to it first."""
 
+    def __init__(self, work: Callable[[], Result] | None, error: BaseException | None = None) -> None:
+        self.work, self._error = work, error
+        self._lock = threading.Lock()
 
-def _raise(error: BaseException) -> Any:
-    raise error
+    def do(self) -> None:
+        with self._lock:
+            work, self.work = self.work, None
+            try:
+                if work is not None:
+                    self._result = work()
+            except BaseException as error:
+                self._error = error
+
+    def result(self) -> Result:
+        self.do()
+        if self._error is not None:
+            raise self._error
+        return self._result
 
 
 class Ahead(Generic[Item, Result]):
-    """`map(finish, items)`. The thread makes the items, and finishes those that the reader is not yet waiting for."""
+    """`map(finish, items)`. The thread makes the items, and when it is far enough ahead, finishes them too."""
 
     def __init__(self, items: Generator[Item, None, None], finish: Callable[[Item], Result], allowed: bool) -> None:
         self._items, self._finish = items, finish
         self._alone = _ALONE_AT_FIRST if allowed and _has_spare_core() else -1
         self._changed = threading.Condition()
-        self._ready: collections.deque[Callable[[], Result]] = collections.deque()
+        self._ready: collections.deque[_Job[Result]] = collections.deque()
         self._thread: threading.Thread | None = None
         self._running = self._pausing = self._ended = self._closed = False
 
@@ -68,10 +83,10 @@ class Ahead(Generic[Item, Result]):
                     self._alone = -1
                     return next(self)
                 self._changed.wait()
-            result = self._ready.popleft()
+            job = self._ready.popleft()
             self._keep_going()
             self._changed.notify_all()
-        return result()
+        return job.result()
 
     def _keep_going(self) -> bool:
         if not (self._running or self._ended):
@@ -86,35 +101,34 @@ class Ahead(Generic[Item, Result]):
                 _working.discard(self)
         return self._running
 
-    def _has_work(self) -> bool:
-        with self._changed:
-            woken = self._changed.wait_for(lambda: self._pausing or len(self._ready) < _DEPTH, _IDLE_SECONDS)
-            self._running = woken and not (self._pausing or self._ended)
-            if not self._running:
-                if self._closed:
-                    self._items.close()
-                _working.discard(self)
-                self._changed.notify_all()
-            return self._running
+    def _next_task(self) -> Callable[[], None] | None:
+        if len(self._ready) < _DEPTH and not self._ended:
+            return self._make
+        # Only the last: the reader is about to take the first, and would stand idle while we did it.
+        return self._ready[-1].do if len(self._ready) > 1 and self._ready[-1].work is not None else None
 
     def _work(self) -> None:
-        while self._has_work():
-            self._hand_over(self._make())
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._pausing or self._ended or self._next_task(), _IDLE_SECONDS)
+                task = None if self._pausing else self._next_task()
+                if task is None:
+                    self._running = False
+                    if self._closed:
+                        self._ready.clear()
+                        self._items.close()
+                    _working.discard(self)
+                    self._changed.notify_all()
+                    return
+            task()
 
-    def _make(self) -> Callable[[], Result]:
+    def _make(self) -> None:
         try:
-            item = next(self._items)
-            return (
-                functools.partial(_given, self._finish(item)) if self._ready else functools.partial(self._finish, item)
-            )
+            job = _Job(functools.partial(self._finish, next(self._items)))
         except BaseException as error:  # StopIteration too.
-            self._ended = True
-            return functools.partial(_raise, error)
-
-    def _hand_over(self, result: Callable[[], Result]) -> None:
+            job, self._ended = _Job(None, error), True
         with self._changed:
-            if not self._closed:
-                self._ready.append(result)
+            self._ready.append(job)
             self._changed.notify_all()
 
     def pause(self) -> None:
@@ -128,6 +142,6 @@ class Ahead(Generic[Item, Result]):
     def close(self) -> None:
         self._closed = True
         self.pause()
-        self._ready.clear()
         if not self._running:
+            self._ready.clear()
             self._items.close()

@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 import math
 from abc import abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -59,12 +59,14 @@ class RecordFiles(Stage):
             return RecordFiles(dataclasses.replace(self.records, files=files[index::count]))
         return RecordFiles(self.records, self.stride * count, self.phase + self.stride * index)
 
-    def decode(self, block: Block) -> tuple[Indices, Iterator[Table]]:
+    def decode(self, block: Block) -> tuple[Indices, Iterable[Table]]:
         """The origins of this share's records, and their tables, of which the first has been made."""
         if self.stride > 1:
             block = block.take(np.flatnonzero(block.origins[:, :2].sum(axis=1) % self.stride == self.phase))
         tables = self.records.tables(block)
-        return block.origins, itertools.chain(list(itertools.islice(tables, 1)), tables)
+        made = list(itertools.islice(tables, 1))
+        # Usually that is all of them, and the block's bytes can be let go.
+        return block.origins, made if sum(map(len, made)) == len(block.spans) else itertools.chain(made, tables)
 
     def indexed(self, index_files: Any) -> Dataset:
         from pybridge.tfrecord.indexed import indexed_dataset

@@ -91,6 +91,7 @@ as_dataset <- function(x) {
 #' dataset <- list_dataset(list(1:3, 4:5, 6L))
 #' dataset
 #' length(dataset)
+#' dataset_cardinality(dataset_repeat(dataset))
 #' head(dataset, 2)
 #' @name dataset-methods
 NULL

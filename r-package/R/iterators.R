@@ -1,4 +1,4 @@
-# Reading a dataset. A pass is an environment around the core's iterator.
+# Reading a dataset. A pass is an environment around the core's iterator, with the elements that last crossed.
 
 exhausted <- as.symbol(".__exhausted__.") # `coro::exhausted()`, without loading coro.
 
@@ -8,6 +8,8 @@ open_pass <- function(dataset) {
   pass$dataset <- dataset
   pass$calls_r <- calls_r(dataset)
   pass$pid <- Sys.getpid()
+  pass$elements <- NULL
+  pass$read <- 0L
   pass
 }
 
@@ -27,10 +29,25 @@ pass_handle <- function(pass) {
 }
 
 advance <- function(pass) {
-  core("next", pass_handle(pass), calls_r = pass$calls_r)
+  if (pass$read == length(pass$elements) || pass$pid != Sys.getpid()) {
+    handle <- pass_handle(pass)
+    forget_elements(pass)
+    pass$elements <- core("read", handle, FALSE, calls_r = pass$calls_r)
+    if (is.null(pass$elements)) {
+      return(exhausted)
+    }
+  }
+  pass$read <- pass$read + 1L
+  pass$elements[[pass$read]]
+}
+
+forget_elements <- function(pass) {
+  pass$elements <- NULL
+  pass$read <- 0L
 }
 
 close_pass <- function(pass) {
+  forget_elements(pass)
   if (is_ours(pass)) core("close", pass$handle)
 }
 
@@ -54,7 +71,7 @@ next_batch <- function(dataset) {
   state <- attr(dataset, "state")
   pass <- if (is_ours(state$pass)) state$pass else open_pass(dataset)
   state$pass <- NULL
-  element <- core("next", pass$handle, calls_r = pass$calls_r)
+  element <- advance(pass)
   if (identical(element, exhausted)) {
     return(NULL)
   }
@@ -80,6 +97,7 @@ next_batch <- function(dataset) {
 #' batches <- dataset_padded_batch(list(1:3, 4:5, 6L), 2)
 #' it <- as_iterator(batches)
 #' iter_next(it)
+#' iter_next(as_array_iterator(batches))
 #' print(iterate(batches, sum))
 #' coro::loop(for (batch in batches) print(dim(batch)))
 #' @export
@@ -174,7 +192,7 @@ dataset_collect <- function(dataset, iter_max = Inf) {
   on.exit(close_pass(pass))
   progress <- progress_bar("Collecting", total)
   chunks <- list(list())
-  while (!identical(chunk <- core("chunk", pass$handle, calls_r = pass$calls_r), exhausted)) {
+  while (!is.null(chunk <- core("read", pass$handle, TRUE, calls_r = pass$calls_r))) {
     chunks[[length(chunks) + 1L]] <- chunk
     progress(length(chunk))
   }
@@ -219,7 +237,8 @@ progress_bar <- function(name, total, frame = parent.frame()) {
 #' identical(iter_next(second), iter_next(first))
 #' @export
 iterator_get_state <- function(iterator) {
-  call_core("get_state", pass_handle(pass_of(iterator)))
+  pass <- pass_of(iterator)
+  call_core("get_state", pass_handle(pass), length(pass$elements) - pass$read)
 }
 
 #' @rdname iterator_get_state
@@ -227,6 +246,7 @@ iterator_get_state <- function(iterator) {
 iterator_set_state <- function(iterator, state) {
   pass <- pass_of(iterator)
   call_core("set_state", pass_handle(pass), state, .calls_r = pass$calls_r)
+  forget_elements(pass)
   invisible(iterator)
 }
 

@@ -9,7 +9,8 @@ receive <- function(node) {
     list = receive_list(node),
     split = receive_split(node),
     rows = receive_rows(node),
-    end = exhausted,
+    filled = receive_filled(node),
+    filled_one = receive_filled(node)[[1L]],
     ragged = new_ragged(receive(node$rows)),
     optional = new_optional(receive_list(node)),
     spec = new_spec(receive(node$parts)),
@@ -31,14 +32,21 @@ receive_list <- function(node) {
 
 receive_array <- function(node) {
   values <- node$values
-  if (is.null(values)) {
-    # reticulate would copy a large array twice. It shows Python this one in place, and Python fills it.
-    values <- vector(node$type, node$size)
-    dim(values) <- node$dim
-    reticulate::py_call(the$fill, node$ticket, values)
-  } else if (node$type == "logical") {
+  if (node$type == "logical") {
     storage.mode(values) <- "logical"
   }
+  decorate(values, node)
+}
+
+# reticulate shows Python these in place, and Python fills them.
+receive_filled <- function(node) {
+  type <- node$type
+  arrays <- lapply(node$dims, function(dim) `dim<-`(vector(type, prod(dim)), dim))
+  reticulate::py_call(the$fill, node$ticket, arrays)
+  if (node$flat || !is.null(node$attributes) || !is.null(node$columns)) lapply(arrays, decorate, node) else arrays
+}
+
+decorate <- function(values, node) {
   if (node$flat) {
     dim(values) <- NULL
   }

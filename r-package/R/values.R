@@ -10,7 +10,7 @@
 #' @family values
 #' @examplesIf pybridge_available()
 #' ragged(list(1:3, 4L))
-#' ragged(1:5, lengths = c(2, 0, 3))
+#' is_ragged(ragged(1:5, lengths = c(2, 0, 3)))
 #' dataset_collect(tensor_slices_dataset(list(x = ragged(list(1:3, 4L)), y = c("a", "b"))))
 #' @export
 ragged <- function(x, lengths = NULL) {
@@ -68,6 +68,7 @@ print.pybridge_ragged <- function(x, ...) {
 #' @examplesIf pybridge_available()
 #' sparse_tensor(c(4, 2), c("a", "b"), 5)
 #' as_sparse_tensor(diag(2))
+#' is_sparse(Matrix::Diagonal(2))
 #' @export
 sparse_tensor <- function(indices, values, dense_shape) {
   if (!is.numeric(indices)) {

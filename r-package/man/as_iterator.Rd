@@ -40,6 +40,7 @@ passed on to reticulate or coro.
 batches <- dataset_padded_batch(list(1:3, 4:5, 6L), 2)
 it <- as_iterator(batches)
 iter_next(it)
+iter_next(as_array_iterator(batches))
 print(iterate(batches, sum))
 coro::loop(for (batch in batches) print(dim(batch)))
 \dontshow{\}) # examplesIf}

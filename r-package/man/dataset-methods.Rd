@@ -53,6 +53,7 @@ first use. One that reads files needs them at the same paths.
 dataset <- list_dataset(list(1:3, 4:5, 6L))
 dataset
 length(dataset)
+dataset_cardinality(dataset_repeat(dataset))
 head(dataset, 2)
 \dontshow{\}) # examplesIf}
 }

@@ -25,7 +25,7 @@ A list of class \code{pybridge_ragged}. \code{is_ragged()} gives \code{TRUE} or 
 \examples{
 \dontshow{if (pybridge_available()) withAutoprint(\{ # examplesIf}
 ragged(list(1:3, 4L))
-ragged(1:5, lengths = c(2, 0, 3))
+is_ragged(ragged(1:5, lengths = c(2, 0, 3)))
 dataset_collect(tensor_slices_dataset(list(x = ragged(list(1:3, 4L)), y = c("a", "b"))))
 \dontshow{\}) # examplesIf}
 }

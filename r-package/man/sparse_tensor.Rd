@@ -34,6 +34,7 @@ Sparse matrices and vectors of the Matrix package are accepted wherever these ar
 \dontshow{if (pybridge_available()) withAutoprint(\{ # examplesIf}
 sparse_tensor(c(4, 2), c("a", "b"), 5)
 as_sparse_tensor(diag(2))
+is_sparse(Matrix::Diagonal(2))
 \dontshow{\}) # examplesIf}
 }
 \seealso{

@@ -132,3 +132,26 @@ test_that("a batch belongs to the caller, and the source is copied", {
   first[] <- 1
   expect_identical(sum(dataset_collect(large)[[1]]), 0)
 })
+
+test_that("a missing string is NA wherever it stands alone", {
+  texts <- c(NA, "a", NA)
+  stages <- list(
+    identity, dataset_cache, dataset_prefetch,
+    function(x) dataset_map(x, identity),
+    function(x) dataset_cache(dataset_map(x, identity)),
+    function(x) dataset_filter(x, is.character),
+    function(x) dataset_flat_map(x, identity),
+    function(x) dataset_scan(x, NA_character_, function(state, x) list(state, x)),
+    function(x) dataset_shuffle(x, 1),
+    function(x) dataset_unbatch(dataset_batch(x, 2))
+  )
+  for (stage in stages) {
+    expect_identical(as.list(stage(as_dataset(texts))), as.list(texts))
+    expect_identical(iterate(stage(as_dataset(texts))), texts)
+  }
+  expect_identical(as.list(generator_dataset(coro::as_iterator(texts))), as.list(texts))
+  expect_identical(dataset_reduce(texts, NA_character_, c), c(NA, texts))
+  expect_identical(next_batch(tensors_dataset(list(x = NA_character_))), list(x = NA_character_))
+  expect_identical(unpad(list(texts), list(NULL)), lapply(texts, list))
+  expect_identical(as.list(dataset_group_by_reducer(texts, is.na, reducer(~ character(), c))), list("a", texts[-2]))
+})
