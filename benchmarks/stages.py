@@ -13,7 +13,7 @@ import pybridge as pb
 from benchmarks import baselines, workloads
 from benchmarks.harness import Result, Rows, best_time, check_equal, compare, leaves
 
-BOUNDARIES = [110, 170, 240, 360]
+BOUNDARIES = [181, 318, 528, 927]  # What padding_report suggests for the tokens.
 
 
 def sparse_rows(name: str) -> Result:
