@@ -48,9 +48,8 @@ def test_python_examples(page, tmp_path):
 
 
 @pages_with("r")
-def test_r_examples(page, tmp_path, r_environment):
-    (tmp_path / "page.R").write_text("".join(blocks(page, "r")))
-    succeeds(["Rscript", "page.R"], cwd=tmp_path, env=r_environment)
+def test_r_examples(page, rscript):
+    rscript("".join(blocks(page, "r")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

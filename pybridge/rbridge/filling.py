@@ -37,7 +37,8 @@ def writable(view: Array, cell: Any) -> Array:
     step = view.strides[0]
     if view.base is None or step != np.dtype(cell).itemsize:
         raise RuntimeError("reticulate did not show R's array in place")
-    return np.ndarray(view.shape, cell, _MEMORY.from_address(view.__array_interface__["data"][0]), order="F")
+    memory: Any = _MEMORY.from_address(view.__array_interface__["data"][0])
+    return np.ndarray(view.shape, cell, memory, order="F")
 
 
 # ctypes makes, and keeps, a class for each length. numpy needs only a length that is large enough.

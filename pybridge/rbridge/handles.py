@@ -75,5 +75,6 @@ def plain(value: Any) -> Any:
 
 
 def dataset_node(dataset: Any) -> Node:
-    handle = _recast(dataset, _held_class(type(plain(dataset))))
+    plain_class: type = type(plain(dataset))
+    handle = _recast(dataset, _held_class(plain_class))
     return {"kind": "dataset", "handle": handle, "calls_r": not dataset.stage.is_threadsafe()}

@@ -109,8 +109,8 @@ class Outbound:
         if isinstance(column, Stacked) and column.values.ndim == 1:
             node = self._split(column.array(), None, path)
         elif isinstance(column, Spans) and column.values.ndim == 1:
-            if column.lengths.sum() <= _SPLIT_BELOW * len(column.lengths):
-                node = self._split(column.joined(), column.lengths, path)
+            is_short = column.lengths.sum() <= _SPLIT_BELOW * len(column.lengths)
+            node = self._split(column.joined(), column.lengths, path) if is_short else None
         return node or self._values(list(column.views() if isinstance(column, Spans) else column.leaves()), path)
 
     def _values(self, values: Sequence[Any], path: Path) -> Node:

@@ -85,7 +85,7 @@ def _dtype(storage: str, attributes: tuple[tuple[str, tuple[Any, ...]], ...], co
         tag |= {"name": f"{name}<{shown}>" if shown else name, "pad_missing": True}
     if columns:
         tag["columns"] = columns
-    return dtypes.tagged(np.dtype(dtype.str), **{**(dtype.metadata or {}), **tag}) if tag else dtype
+    return dtypes.tagged(np.dtype(dtype.str), **(dict(dtype.metadata or ()) | tag)) if tag else dtype
 
 
 R_ONLY_DTYPES = {"bytes": RAW_BYTES, "raw": RAW, "integer64": _dtype("double", (("class", ("integer64",)),), None)}
@@ -93,7 +93,7 @@ R_ONLY_DTYPES = {"bytes": RAW_BYTES, "raw": RAW, "integer64": _dtype("double", (
 
 def attributes_of(dtype: DType) -> dict[str, Any] | None:
     """The attributes of the R vector that `dtype` came from."""
-    tag = dtype.metadata or {}
+    tag = dict(dtype.metadata or ())
     return {name: np.array(tag[name], object) for name in _ATTRIBUTES if name in tag} or None
 
 

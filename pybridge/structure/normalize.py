@@ -105,6 +105,8 @@ def _leaf(value: Any, depth: int) -> Any:
 
 def _array(array: Array, depth: int) -> Any:
     if array.dtype.kind in _TEXT_KINDS:
+        if not array.ndim and dtypes.tag(array.dtype, "name") and array[()] is None:
+            return array  # A missing string. As None it would be an empty field, with no type.
         if arrays.is_masked(array):
             array = np.where(np.ma.getmaskarray(array), None, np.asarray(array).astype(object))  # type: ignore[call-overload]
         if array.dtype.kind != "O":

@@ -63,7 +63,7 @@ group_alike <- function(values) {
   group <- vapply(values, function(value) {
     rank <- length(attr(value, "dim"))
     key <- list(typeof(value), rank, type_attributes(value), list_layout(value))
-    seen[[key]] %||% (seen[[key]] <- utils::numhash(seen) + 1L)
+    utils::gethash(seen, key) %||% utils::sethash(seen, key, utils::numhash(seen) + 1L)
   }, 0L)
   unname(split(seq_len(count), group))
 }
@@ -85,7 +85,7 @@ send_alike <- function(values, at) {
   } else if (inherits(first, "python.builtin.object")) {
     list(kind = "python", values = lapply(values, python_object), count = length(values))
   } else if (inherits(first, "pybridge_optional")) {
-    list(kind = "optional", values = lapply(values, function(value) lapply(value, send_value, at)), count = length(values))
+    list(kind = "optional", values = lapply(values, lapply, send_value, at), count = length(values))
   } else if (inherits(first, "POSIXlt")) {
     send_column(lapply(values, as.POSIXct), at)
   } else if (inherits(first, "denseMatrix")) {

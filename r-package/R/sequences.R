@@ -53,7 +53,7 @@ with_feature_matrices <- function(columns, features) {
   groups <- if (is.list(features)) features else list(features = features)
   matrices <- lapply(groups, function(chosen) {
     check_columns(chosen, "features", columns)
-    is_number <- vapply(columns[chosen], function(x) (is.numeric(x) || is.logical(x)) && is.null(type_attributes(x)), NA)
+    is_number <- vapply(columns[chosen], \(x) (is.numeric(x) || is.logical(x)) && is.null(type_attributes(x)), NA)
     if (!all(is_number)) {
       problem <- sprintf("`features` names %s, which is not numeric.", format_name(chosen[!is_number][1L]))
       fail("dtype", problem, "Convert it to numbers first, or leave it as a field of its own.")

@@ -114,7 +114,8 @@ parse_records <- function(name, serialized, groups) {
 #' @export
 infer_schema <- function(filenames, scan_all = FALSE, on_error = "raise") {
   filenames <- as_paths(filenames, "filenames")
-  new_schema(call_core("infer", filenames, scan_all = scan_all, on_error = on_error, .calls_r = names_call_r(filenames)))
+  calls_r <- names_call_r(filenames)
+  new_schema(call_core("infer", filenames, scan_all = scan_all, on_error = on_error, .calls_r = calls_r))
 }
 
 new_schema <- function(parts) {

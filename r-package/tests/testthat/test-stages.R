@@ -49,7 +49,7 @@ test_that("token budgets, packing and sliding windows work", {
 test_that("windows are datasets, and groups come in order of key", {
   window <- next_batch(dataset_window(data.frame(x = 1:5, y = letters[1:5]), 2, stride = 2))
   expect_identical(lapply(window, values_of), list(x = c(1L, 3L), y = c("a", "c")))
-  total <- reducer(function(key) list(key = key, sum = 0), function(state, x) list(key = state$key, sum = state$sum + x))
+  total <- reducer(\(key) list(key = key, sum = 0), \(state, x) list(key = state$key, sum = state$sum + x))
   groups <- dataset_group_by_reducer(1:5, ~ if (.x %% 2) "odd" else "even", total)
   expect_identical(as.list(groups), list(list(key = "even", sum = 6), list(key = "odd", sum = 9)))
   windows <- dataset_group_by_window(1:5, ~ .x %% 2, ~ dataset_batch(.y, 2), window_size_func = ~2)
