@@ -30,9 +30,10 @@ from pybridge.kernels.compiler import kernel
 from pybridge.kernels.locator import KIND, SECTION, locate, short_word
 from pybridge.kernels.varints import SLACK, is_one_varint, unpack_varints, varint_value
 from pybridge.kernels.wire import DELIMITED, FIRST, ONE_FLOAT, ONE_INT, SECOND, THIRD, read_field
-from pybridge.kernels.words import append, called, inlined, keep_apart, load32, load64, store32, store64
+from pybridge.kernels.words import append, called, copy, inlined, keep_apart, load32, load64, store32, store64
 
 SEEN_KIND, VALUES_AT, VALUE_COUNT, STEPS_AT, STEP_COUNT, FEWEST, MOST, MISSING = range(8)  # The columns of `totals`.
+_MOVE = 32
 
 
 @inlined
@@ -81,14 +82,17 @@ def _repeat_step(data: Any, at: int, end: int, size: int, out: Any, put: int) ->
     """
     keep_apart()
     header = FIRST | (size + 4) << 8 | SECOND << 16 | (size + 2) << 24 | FIRST << 32 | size << 40
-    most = min((end - at) // (6 + size), (out.size - put) // size)
-    for count in range(most):
-        if load64(data, at) & 0xFFFF_FFFF_FFFF != header:
-            return count
-        append(out, put, data, at + 6, size)
+    # Moves of a fixed size overshoot, so the last steps of `data` and of `out` are left to the caller.
+    last = min(end - 6 - size, data.size - 6 - size - _MOVE)
+    room, count = out.size - size - _MOVE, 0
+    while at <= last and put <= room and load64(data, at) & 0xFFFF_FFFF_FFFF == header:
+        copy(out, put, data, at + 6, _MOVE)
+        if size > _MOVE:
+            copy(out, put, data, at + 6, size)
         at += 6 + size
         put += size
-    return most
+        count += 1
+    return count
 
 
 @called

@@ -14,10 +14,10 @@ from pybridge.tfrecord.errors import FeatureError
 from pybridge.tfrecord.kinds import DTYPE_OF_KIND, FLOAT32, INT64
 
 _MAX_CELLS = 1 << 19
-_NEW_NAMES_AT_ONCE = 4096
+_NEW_NAMES_AT_FIRST = 128  # Most will be repeats, so there is room for more only as names prove many.
 _LARGEST_GUESS = 64 << 20
 _BYTE, _INT32 = np.dtype(np.uint8), np.dtype(np.int32)
-_NO_STEPS, _NO_NEW_NAMES = np.empty(0, _INT32), np.empty((0, 3), INT64)
+_NO_STEPS = np.empty(0, _INT32)
 _RAW = "`TFRecordDataset` reads records of any kind as bytes."
 
 
@@ -96,7 +96,7 @@ class Decoder:
         """What the kernel takes after the data, for records of `size` bytes in all and `room` bytes of values."""
         cells, totals = np.empty((len(self._keys), 2, len(spans)), INT64), np.empty((len(self._keys), 8), INT64)
         steps = np.empty(size // 2, _INT32) if self._has_lists else _NO_STEPS
-        new_names = np.empty((_NEW_NAMES_AT_ONCE, 3), INT64) if self._watchful else _NO_NEW_NAMES
+        new_names = np.empty((_NEW_NAMES_AT_FIRST + 4 * len(self._keys) if self._watchful else 0, 3), INT64)
         return spans, *self._table, self._sections, new_names, cells, totals, np.empty(room, _BYTE), steps
 
     def decode(self, data: bytes, spans: Indices) -> list[Stored]:

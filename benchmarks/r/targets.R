@@ -1,16 +1,6 @@
-# Times one contestant at one job, and prints the seconds and a digest of its output. from_r.py runs it.
-# Usage: Rscript from_r.R job contestant folder
-# Each contestant has a process of its own, as it has for a user, so that none sets up the allocator for another.
+# The jobs that have targets. `argument` names one.
 
-arguments <- commandArgs(trailingOnly = TRUE)
-job <- arguments[1]
-contestant <- arguments[2]
-folder <- arguments[3]
 series_file <- file.path(folder, "series.tfrecord")
-
-if (contestant != "R loop") {
-  library(contestant, character.only = TRUE)
-}
 
 read_integers <- function(name) {
   path <- file.path(folder, name)
@@ -22,17 +12,6 @@ tokens <- function() {
   unname(split(read_integers("tokens"), rep(seq_along(lengths), lengths)))
 }
 
-# A job is a function that calls `visit` on each batch of one epoch, as plain R arrays.
-epoch_of <- function(dataset) {
-  force(dataset)
-  function(visit) {
-    iterator <- as_array_iterator(dataset)
-    while (!is.null(batch <- iter_next(iterator))) visit(batch)
-  }
-}
-
-# lintr cannot see what `library(contestant)` attaches.
-# nolint start: object_usage_linter.
 tf_features <- function() {
   list(
     list(id = tf$io$FixedLenFeature(list(), tf$string)),
@@ -40,17 +19,16 @@ tf_features <- function() {
   )
 }
 
-jobs <- list(
+contests <- list(
   series = list(
-    pybridge = function() epoch_of(dataset_padded_batch(read_tfrecords(series_file), 64)),
+    pybridge = function() dataset_padded_batch(read_tfrecords(series_file), 64),
     tfdatasets = function() {
       features <- tf_features()
       parse <- function(records) tf$io$parse_sequence_example(records, features[[1]], features[[2]])[1:2]
       tfrecord_dataset(series_file) |>
         dataset_batch(64) |>
         dataset_map(parse, num_parallel_calls = tf$data$AUTOTUNE) |>
-        dataset_prefetch() |>
-        epoch_of()
+        dataset_prefetch()
     }
   ),
   records = list(
@@ -59,22 +37,20 @@ jobs <- list(
       lists <- list(time_series = fixed_len_sequence_feature(shape(6), "float32"))
       tfrecord_dataset(series_file) |>
         dataset_map(function(record) parse_single_sequence_example(record, context, lists)) |>
-        dataset_padded_batch(64) |>
-        epoch_of()
+        dataset_padded_batch(64)
     },
     tfdatasets = function() {
       features <- tf_features()
       tfrecord_dataset(series_file) |>
         dataset_map(function(record) tf$io$parse_single_sequence_example(record, features[[1]], features[[2]])) |>
-        dataset_padded_batch(64) |>
-        epoch_of()
+        dataset_padded_batch(64)
     }
   ),
   tokens = list(
     pybridge = function() {
       rows <- tokens()
       columns <- list(label = (seq_along(rows) - 1L) %% 2L, tokens = I(rows))
-      epoch_of(dataset_padded_batch(tensor_slices_dataset(columns), 64))
+      dataset_padded_batch(tensor_slices_dataset(columns), 64)
     },
     tfdatasets = function() {
       lengths <- read_integers("lengths")
@@ -83,8 +59,7 @@ jobs <- list(
         dataset_map(function(element) list(label = element$label, tokens = element$tokens)) |>
         dataset_cache() |>
         dataset_padded_batch(64) |>
-        dataset_prefetch() |>
-        epoch_of()
+        dataset_prefetch()
     },
     `R loop` = function() {
       rows <- tokens()
@@ -103,7 +78,7 @@ jobs <- list(
   identity = list(
     pybridge = function() {
       dataset <- dataset_map(lapply(rep_len(3:40, 100000), seq_len), identity)
-      epoch_of(dataset_padded_batch(dataset, 256))
+      dataset_padded_batch(dataset, 256)
     }
   ),
   groups = list(
@@ -114,27 +89,5 @@ jobs <- list(
     }
   )
 )
-# nolint end
 
-# TensorFlow's strings arrive as a list of Python bytes, and its vectors with a `dim`.
-comparable <- function(value) {
-  if (is.list(value) && !inherits(value[[1]], "python.builtin.bytes")) {
-    return(lapply(value, comparable))
-  }
-  if (is.list(value)) {
-    value <- vapply(value, function(bytes) bytes$decode(), "")
-  }
-  list(if (length(dim(value)) > 1) dim(value), as.vector(value))
-}
-
-epoch <- jobs[[job]][[contestant]]()
-digest <- ""
-epoch(function(batch) digest <<- rlang::hash(list(digest, comparable(batch))))
-
-times <- numeric()
-while (length(times) < 2 || length(times) < 9 && sum(times) < 2) {
-  started <- Sys.time()
-  epoch(identity)
-  times <- c(times, as.double(Sys.time() - started, units = "secs"))
-}
-cat(min(times), digest, "\n")
+lapply(contests[argument], `[[`, contestant)
