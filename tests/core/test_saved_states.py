@@ -20,6 +20,10 @@ def record_files(folder):
     return folder / "part-*"
 
 
+def interleaved(pattern):
+    return pb.Dataset.range(3).shuffle().interleave(lambda n: pb.read_tfrecords(pattern).skip(n), 2)
+
+
 SOURCES = {
     "range": lambda folder: pb.Dataset.range(20).shuffle().repeat(2),
     "from_tensor_slices": lambda folder: pb.Dataset.from_tensor_slices([[n, 1] for n in range(9)]),
@@ -28,7 +32,7 @@ SOURCES = {
     "read_tfrecords": lambda folder: pb.read_tfrecords(record_files(folder)).shuffle(4).batch(3),
     "TFRecordDataset": lambda folder: pb.TFRecordDataset(record_files(folder)).map(lambda record: record[-1]),
     "indexed": lambda folder: pb.read_tfrecords(record_files(folder)).indexed().shuffle().batch(3),
-    "list_files": lambda folder: pb.Dataset.list_files(record_files(folder), True).interleave(pb.read_tfrecords, 2),
+    "interleaved files": lambda folder: interleaved(record_files(folder)),
 }
 ENDINGS = pipelines.ENDINGS + pipelines.BUDGET_ENDINGS
 
