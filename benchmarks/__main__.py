@@ -11,6 +11,7 @@ MODULES = ("files", "memory", "stages", "adapters", "from_r", "resources")
 
 def main(words: list[str]) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     missed = []
     print(HEADER)
     for module in [word for word in words if word in MODULES] or MODULES:

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def parquet(name: str, rows: Callable[[], list[Any]]) -> Result:
         lists = tensors(pq.read_table(path)["x"])
         return (_padded(lists[first : first + BATCH]) for first in range(0, len(lists), BATCH))
 
-    torch.from_numpy(np.frombuffer(bytes(8)))  # It warns of read-only memory once.
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.parquet")
         pq.write_table(pa.table({"x": rows()}), path)

@@ -77,6 +77,9 @@ ROWS: Rows = {
     "R: a map that parses one record at a time": _target("records", "tfdatasets", None),
     "R: map(identity) and pad 100,000 short vectors": functools.partial(_within, "identity", 1),
     "R: a million rows into 100,000 sequences": functools.partial(_within, "groups", 1),
-    **{f"R, {count:,} elements": functools.partial(_against, "stages", str(count), "tfdatasets", 1) for count in _COUNTS},
+    **{
+        f"R, {count:,} elements": functools.partial(_against, "stages", str(count), "tfdatasets", 1)
+        for count in _COUNTS
+    },
     "R, padding": functools.partial(_against, "padding", "all", "R loop", 1),
 }

@@ -1,5 +1,8 @@
 # Each padding option, and data that nothing was tuned to, against an R loop that is written for just that job.
 
+# Names come from the contestant's package and from run.R, where lintr cannot see them.
+# nolint start: object_usage_linter.
+
 set.seed(7)
 vectors <- function(count, longest = 40L) lapply(sample(longest, count, TRUE), sample.int, n = 99L, replace = TRUE)
 
@@ -43,11 +46,13 @@ each_slice <- function(rows, size, pad_rows) {
 }
 
 job <- function(make_rows, size = 64L, loop = pad_plainly, ...) {
-  function() if (contestant == "R loop") each_slice(make_rows(), size, loop) else dataset_padded_batch(make_rows(), size, ...)
+  function() if (ours) dataset_padded_batch(make_rows(), size, ...) else each_slice(make_rows(), size, loop)
 }
 
-one_call <- function(make_rows) function() each_slice(make_rows(), 64L, if (contestant == "R loop") pad_plainly else pad)
+one_call <- function(make_rows) function() each_slice(make_rows(), 64L, if (ours) pad else pad_plainly)
 long <- function() vectors(10000, 600L)
+cuboid <- function(rows) array(runif(rows * 24), c(rows, 8, 3))
+wide <- function() stats::setNames(vectors(200), paste0("f", 1:200))
 words <- paste0("word", 1:99)
 nest <- function(value) Reduce(function(inner, level) list(a = list(inner)), 1:8, value)
 
@@ -55,9 +60,9 @@ list(
   `10 elements` = job(function() vectors(10), 4L),
   `batches of 1` = job(function() vectors(10000), 1L),
   `batches of 4,096` = job(function() vectors(50000), 4096L),
-  strings = job(function() lapply(vectors(20000), function(row) words[row]), loop = function(rows) pad_plainly(rows, "")),
-  `rank 3` = job(function() lapply(lengths(vectors(20000)), function(n) array(runif(n * 24), c(n, 8, 3))), loop = pad_arrays),
-  `200 fields` = job(function() replicate(500, stats::setNames(vectors(200), paste0("f", 1:200)), FALSE), 32L, pad_nested),
+  strings = job(function() lapply(vectors(20000), \(row) words[row]), loop = function(rows) pad_plainly(rows, "")),
+  `rank 3` = job(function() lapply(lengths(vectors(20000)), cuboid), loop = pad_arrays),
+  `200 fields` = job(function() replicate(500, wide(), FALSE), 32L, pad_nested),
   `16 levels deep` = job(function() lapply(vectors(20000), nest), loop = pad_nested),
   `one huge element` = job(function() c(vectors(10000), list(rep(1L, 200000)), vectors(10000))),
   `pad(), 10 elements` = one_call(function() vectors(10)),
@@ -74,3 +79,4 @@ list(
   ),
   `lengths and mask` = job(long, loop = with_mask, return_lengths = TRUE, return_mask = TRUE)
 )
+# nolint end

@@ -2,10 +2,14 @@
 # Usage, from this folder: Rscript run.R table contestant folder argument
 # Each contestant has a process of its own, as it has for a user, so that none sets up the allocator for another.
 
+# Names come from the contestant's package, where lintr cannot see them.
+# nolint start: object_usage_linter.
+
 arguments <- commandArgs(trailingOnly = TRUE)
 contestant <- arguments[2]
 folder <- arguments[3]
 argument <- arguments[4]
+ours <- contestant == "pybridge"
 
 if (contestant != "R loop") {
   library(contestant, character.only = TRUE)
@@ -53,3 +57,4 @@ for (name in names(jobs)) {
   epoch(function(batch) digest <<- rlang::hash(list(digest, summary(batch))))
   cat("result", name, best_time(epoch), paste0(digest, "\n"), sep = "\t")
 }
+# nolint end

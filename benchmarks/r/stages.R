@@ -1,13 +1,15 @@
 # Each source and stage over `argument` elements. The same code runs in pybridge and in tfdatasets, but for a few names.
 
+# Names come from the contestant's package and from run.R, where lintr cannot see them.
+# nolint start: object_usage_linter.
+
 count <- as.integer(argument)
-ours <- contestant == "pybridge"
 set.seed(1)
 rows <- matrix(runif(count * 16), count)
 numbers <- function(from = 0L, to = count) range_dataset(from, to)
 zero <- if (ours) 0L else tensorflow::as_tensor(0L, "int64")
 starts <- function() numbers(to = count %/% 100L + 1L)
-hundred <- function(start) numbers(start, start + 100L)
+hundred <- function(start) (if (ours) numbers else tf$data$Dataset$range)(start, start + 100L)
 
 batched <- function(build) function() dataset_batch(build(), 64)
 in_any_order <- function(build) structure(batched(build), summary = length)
@@ -61,3 +63,4 @@ pybridge_only <- list(
 )
 
 if (ours) c(shared, pybridge_only) else shared
+# nolint end

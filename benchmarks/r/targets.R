@@ -1,5 +1,8 @@
 # The jobs that have targets. `argument` names one.
 
+# Names come from the contestant's package and from run.R, where lintr cannot see them.
+# nolint start: object_usage_linter.
+
 series_file <- file.path(folder, "series.tfrecord")
 
 read_integers <- function(name) {
@@ -91,3 +94,4 @@ contests <- list(
 )
 
 lapply(contests[argument], `[[`, contestant)
+# nolint end

@@ -26,6 +26,8 @@ class Function:
     threadsafe = True
     # Whether `each` is best given `Rows`; otherwise it gets chunks as they come.
     takes_rows = True
+    # Whether `each` may stop early, and does so after a false result.
+    stops_at_false = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function

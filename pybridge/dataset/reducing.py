@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from pybridge.columns import Chunk, Rows
 from pybridge.dataset.buffers import Feed
@@ -18,11 +21,13 @@ from pybridge.dataset.sources import Probed
 from pybridge.dataset.stage import Cursor, Stage, Step
 from pybridge.structure.normalize import copy_element
 
+_ROUND = 256  # Elements folded at a time.
+
 
 def reduce(stage: Stage, state: Any, function: Function) -> Any:
     keeper, feed = StateKeeper(state), Feed(stage, Run.start(stage), function.takes_rows)
     # Elements from user code may be large, and a Python function gains nothing from having several at once.
-    step = 1 if function.takes_rows and not feed.eager else 256
+    step = 1 if function.takes_rows and not feed.eager else _ROUND
     with contextlib.closing(feed):
         while (chunk := feed.pull(step)) is not None:
             state, done, error = function.fold(state, chunk, keeper.checked)
@@ -74,21 +79,28 @@ class _Reducing(Cursor):
         self._states: Iterator[Any] | None = None
 
     def _reduce(self) -> Iterator[Any]:
-        reducer, states, keepers = self._stage.reducer, {}, {}
-        while (chunk := self._feed.pull(64)) is not None:
+        reducer, name, states, keepers = self._stage.reducer, self._stage.name, {}, {}
+        while (chunk := self._feed.pull(_ROUND if self._feed.eager else _ROUND // 4)) is not None:
             first = self._feed.position - len(chunk)
             copies = Rows(list(map(copy_element, chunk))) if isinstance(chunk, Rows) else chunk
-            keys, error = keys_from(self._stage.key_function, copies, as_key, self._stage.name, first)
-            for index, key, element in zip(itertools.count(first), keys, chunk, strict=False):
-                try:
-                    if key not in states:
+            keys, key_error = keys_from(self._stage.key_function, copies, as_key, name, first)
+            groups = collections.defaultdict(list)
+            for row, key in enumerate(keys):
+                groups[key].append(row)
+            source = Rows(chunk.rows()) if reducer.reduce_func.takes_rows else chunk
+            for key, rows in groups.items():
+                if key not in states:
+                    try:
                         states[key] = reducer.init_func(key_leaf(key))
-                        keepers[key] = StateKeeper(states[key])
-                    states[key] = keepers[key].checked(reducer.reduce_func(states[key], element))
-                except Exception as failure:
-                    raise located(failure, self._stage.name, index)  # noqa: B904
-            if error is not None:
-                raise error
+                    except Exception as failure:
+                        raise located(failure, name, first + rows[0])  # noqa: B904
+                    keepers[key] = StateKeeper(states[key])
+                group = source.take(np.array(rows))
+                states[key], done, error = reducer.reduce_func.fold(states[key], group, keepers[key].checked)
+                if error is not None:
+                    raise located(error, name, first + rows[done])
+            if key_error is not None:
+                raise key_error
         return map(states.pop, ascending(states))
 
     def _pull(self, limit: int) -> Chunk | None:

@@ -138,14 +138,23 @@ class _TakingWhile(Relay):
     def __init__(self, feed: Feed, predicate: Function) -> None:
         super().__init__(feed)
         self._predicate = predicate
+        # Any element may be the last, so users' code upstream has demand for only one.
+        self._in_bulk = feed.eager and predicate.stops_at_false
 
     def _pull(self, limit: int) -> Chunk | None:
-        # Any element may be the last, so there is demand for only one.
-        chunk = self.upstream.pull(1)
+        chunk = self.upstream.pull(limit if self._in_bulk else 1)
         if chunk is None:
             return None
-        truths, error = _truths(self._predicate, chunk, "take_while", self.position)
-        return self.before_failing(chunk if any(truths) else None, error)
+        count, rest = 0, chunk
+        while True:
+            truths, error = _truths(self._predicate, rest, "take_while", self.position + count)
+            count += sum(truths)
+            if count == len(chunk):
+                return chunk
+            if error is not None or not all(truths):
+                self.ended = error is None
+                return self.before_failing(chunk.take(slice(count)), error)
+            rest = chunk.take(slice(count, None))
 
 
 @dataclass(eq=False, repr=False)

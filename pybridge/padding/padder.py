@@ -194,9 +194,16 @@ def listed(elements: Any) -> list[Any]:
 
 
 @functools.lru_cache(maxsize=32)
-def _shared_padder(options: bytes) -> Padder:
-    """Spares a collate function reading the same options on every call. Pickled, they are an exact key."""
+def _remembered_padder(options: bytes) -> Padder:
     return Padder(PadOptions(*pickle.loads(options)))
+
+
+def shared_padder(*options: Any) -> Padder:
+    """Spares a collate function reading the same options on every call. Pickled, they are an exact key."""
+    try:
+        return _remembered_padder(pickle.dumps(options))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return Padder(PadOptions(*options))
 
 
 def pad(
@@ -246,8 +253,4 @@ def pad(
     rows = listed(elements)
     if not rows:
         raise ArgumentError("there are no elements to pad.", "Pass at least one.")
-    try:
-        padder = _shared_padder(pickle.dumps(given))
-    except (pickle.PicklingError, AttributeError, TypeError):
-        padder = Padder(PadOptions(*given))
-    return padder.batch(Table.of(rows))
+    return shared_padder(*given).batch(Table.of(rows))

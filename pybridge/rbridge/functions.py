@@ -44,7 +44,10 @@ def _outcome(answer: Node) -> tuple[Chunk, Exception | None]:
 
 
 class RFunction(Function):
-    """`role` says what the results stand in for: an `element`, a `state`, both (`scan`), or anything else."""
+    """`role` says what the results stand in for: an `element`, a `state`, both (`scan`), or anything else.
+
+    A `condition` is a predicate whose chunk ends at the first result that is not `TRUE`.
+    """
 
     threadsafe = False
     takes_rows = False
@@ -52,6 +55,7 @@ class RFunction(Function):
     def __init__(self, box: Any, role: str) -> None:
         self.box = box
         self.role = role
+        self.stops_at_false = role == "condition"
         self.strings: set[Path] = set()
 
     def expect(self, dataset: Dataset) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pybridge
 from pybridge.columns import Chunk, Rows
 from pybridge.errors import ArgumentError
-from pybridge.padding import Padder, PadOptions
+from pybridge.padding.padder import shared_padder
 from pybridge.rbridge.arguments import nested_spec
 from pybridge.rbridge.dialect import R
 from pybridge.rbridge.outbound import Outbound, Ready
@@ -35,10 +35,10 @@ __all__ = [
 ]
 
 
-def pad_chunk(chunk: Chunk, **options: Any) -> Any:
+def pad_chunk(chunk: Chunk, padded_shapes: Any = None, *options: Any) -> Any:
     if not len(chunk):
         return pybridge.pad([])
-    return Padder(PadOptions(**options)).batch(shaped(chunk.table(), options["padded_shapes"]))
+    return shared_padder(padded_shapes, *options).batch(shaped(chunk.table(), padded_shapes))
 
 
 def unpad_batch(values: Any, lengths: Any, side: Any) -> Rows:

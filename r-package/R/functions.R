@@ -33,7 +33,11 @@ serve <- function(request) {
   on.exit(the$callback_depth <- the$callback_depth - 1L)
   caller <- element_caller(holder)
   outcome <- switch(request$kind,
-    each = run_each(elements, if (holder$role == "predicate") refusing_na(caller) else caller),
+    each = switch(holder$role,
+      predicate = run_each(elements, refusing_na(caller)),
+      condition = run_each(elements, refusing_na(caller), while_true = TRUE),
+      run_each(elements, caller)
+    ),
     spread = run_each(elements, function(arguments) call_with(holder$f, arguments)),
     scan = run_scan(holder$f, elements, receive(request$state)),
     fold = run_fold(holder$f, elements, receive(request$state)),
@@ -84,13 +88,14 @@ call_with <- function(f, element) {
 }
 
 # An error waits until the results before it have been delivered. Every other condition goes its usual way.
-run_each <- function(elements, f) {
+run_each <- function(elements, f, while_true = FALSE) {
   results <- vector("list", length(elements))
   done <- 0L
   error <- tryCatch(
     for (element in elements) {
       results[done + 1L] <- list(f(element))
       done <- done + 1L
+      if (while_true && !isTRUE(results[[done]])) break
     },
     error = identity
   )

@@ -28,12 +28,13 @@ pad <- function(elements, padded_shapes = NULL, padding_values = NULL, side = "r
   if (is_dataset(elements)) {
     elements <- dataset_collect(elements)
   }
+  chunk <- if (is.data.frame(elements)) as_slices(elements) else as_chunk(elements)
+  if (nargs() == 1L) { # Sending the options takes as long as padding a small batch.
+    return(call_core("pad_chunk", chunk))
+  }
   call_core(
-    "pad_chunk",
-    if (is.data.frame(elements)) as_slices(elements) else as_chunk(elements),
-    padded_shapes = padded_shapes, padding_values = as_fill(padding_values), side = side, max_length = max_length,
-    truncate = truncate, multiple_of = multiple_of, return_lengths = return_lengths, return_mask = return_mask,
-    mask_axes = mask_axes
+    "pad_chunk", chunk, padded_shapes, as_fill(padding_values), side, max_length, truncate, multiple_of,
+    return_lengths, return_mask, mask_axes
   )
 }
 

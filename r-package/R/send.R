@@ -39,7 +39,7 @@ send_column <- function(values, at) {
   if (!length(values)) {
     return(list(kind = "mixed", groups = list(), count = 0L))
   }
-  groups <- group_alike(values)
+  groups <- if (length(values) == 1L) list(1L) else group_alike(values)
   if (length(groups) == 1L) {
     return(send_alike(values, at))
   }

@@ -46,7 +46,7 @@ dataset_filter <- function(dataset, predicate) {
 #' @rdname dataset_filter
 #' @export
 dataset_take_while <- function(dataset, predicate, name = NULL) {
-  add_stage(dataset, "take_while", as_function(predicate, "predicate", "predicate"))
+  add_stage(dataset, "take_while", as_function(predicate, "predicate", "condition"))
 }
 
 #' Make many elements from each

@@ -17,6 +17,33 @@ test_that("a function runs only on what is asked for", {
   expect_identical(calls, 8)
 })
 
+test_that("take_while calls nothing after its first false result", {
+  for (truth in list(identity, as.integer)) {
+    seen <- integer()
+    below_70 <- function(x) {
+      seen <<- c(seen, x)
+      truth(x < 70)
+    }
+    expect_identical(values_of(dataset_batch(dataset_take_while(1:500, below_70), 64)), 1:69)
+    expect_identical(seen, 1:70)
+  }
+  made <- 0L
+  counted <- dataset_map(1:500, function(x) made <<- made + 1L)
+  expect_identical(values_of(dataset_batch(dataset_take_while(counted, ~ .x < 70), 64)), 1:69)
+  expect_identical(made, 70L)
+})
+
+test_that("take_while delivers what came before a failure", {
+  batches <- dataset_take_while(1:9, function(x) if (x < 6) TRUE else "no") |> dataset_batch(4)
+  expect_identical(next_batch(batches), 1:4)
+  expect_identical(expect_error(next_batch(batches), class = "pybridge_dtype_error")$index, 6)
+})
+
+test_that("a reducer sees each key's elements in order", {
+  groups <- dataset_group_by_reducer(1:1000, ~ .x %% 3L, reducer(~ integer(), c))
+  expect_identical(as.list(groups), unname(split(1:1000, 1:1000 %% 3L)))
+})
+
 test_that("lists are unpacked for a function of several arguments", {
   pairs <- tensor_slices_dataset(list(1:2, 3:4))
   for (f in list(function(x, y) x + y, function(pair) pair[[1]] + pair[[2]], ~ .x + .y, ~ .x[[1]] + .x[[2]])) {
