@@ -128,7 +128,9 @@ file_list_dataset <- function(file_pattern, shuffle = NULL, seed = NULL) {
 #' @examplesIf pybridge_available()
 #' zip_datasets(x = list(1:3, 4:5), y = c("a", "b")) |> dataset_padded_batch(2) |> next_batch()
 #' dataset_concatenate(1:2, 3:4) |> dataset_batch(4) |> next_batch()
-#' sample_from_datasets(list(1:3, 4:6), seed = 1, stop_on_empty_dataset = FALSE) |> dataset_batch(6) |> next_batch()
+#' sample_from_datasets(list(1:3, 4:6), seed = 1, stop_on_empty_dataset = FALSE) |>
+#'   dataset_batch(6) |>
+#'   next_batch()
 #' @export
 zip_datasets <- function(...) {
   datasets <- lapply(list(...), nested_datasets)

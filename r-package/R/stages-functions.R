@@ -96,7 +96,8 @@ add_nesting_stage <- function(.dataset, .method, ...) {
 #'   state.
 #' @family stages
 #' @examplesIf pybridge_available()
-#' 1:4 |> dataset_scan(0, function(total, x) list(total + x, total + x)) |> dataset_batch(4) |> next_batch()
+#' totals <- dataset_scan(1:4, 0, function(total, x) list(total + x, total + x))
+#' totals |> dataset_batch(4) |> next_batch()
 #' dataset_reduce(1:4, 0, `+`)
 #' @export
 dataset_scan <- function(dataset, initial_state, scan_func) {
@@ -129,7 +130,7 @@ dataset_reduce <- function(dataset, initial_state, reduce_func) {
 #' @examplesIf pybridge_available()
 #' 1:5 |> dataset_group_by_reducer(~ .x %% 2, reducer(function(key) 0, `+`)) |> dataset_collect()
 #' 1:5 |>
-#'   dataset_group_by_window(~ .x %% 2, function(key, window) dataset_batch(window, 2), window_size = 2) |>
+#'   dataset_group_by_window(~ .x %% 2, ~ dataset_batch(.y, 2), window_size = 2) |>
 #'   dataset_collect()
 #' @export
 dataset_group_by_reducer <- function(dataset, key_func, reducer) {

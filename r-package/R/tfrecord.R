@@ -52,7 +52,8 @@ names_call_r <- function(filenames) {
 #' @family TFRecord functions
 #' @examplesIf pybridge_available()
 #' path <- tempfile()
-#' write_tfrecords(list(list(list(id = "a"), list(x = 1:3)), list(list(id = "b"), list(x = 4:5))), path)
+#' pairs <- list(list(list(id = "a"), list(x = 1:3)), list(list(id = "b"), list(x = 4:5)))
+#' write_tfrecords(pairs, path)
 #' records <- dataset_collect(tfrecord_dataset(path))
 #' parse_single_example(records[[1]], list(id = "string"))
 #' parse_example(records, list(id = "string"))

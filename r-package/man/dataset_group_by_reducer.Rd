@@ -48,7 +48,7 @@ key. \code{dataset_group_by_window()} gathers up to \code{window_size} elements 
 \dontshow{if (pybridge_available()) withAutoprint(\{ # examplesIf}
 1:5 |> dataset_group_by_reducer(~ .x \%\% 2, reducer(function(key) 0, `+`)) |> dataset_collect()
 1:5 |>
-  dataset_group_by_window(~ .x \%\% 2, function(key, window) dataset_batch(window, 2), window_size = 2) |>
+  dataset_group_by_window(~ .x \%\% 2, ~ dataset_batch(.y, 2), window_size = 2) |>
   dataset_collect()
 \dontshow{\}) # examplesIf}
 }

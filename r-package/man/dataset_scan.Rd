@@ -27,7 +27,8 @@ The state may change shape, but keeps the structure and the types of \code{initi
 }
 \examples{
 \dontshow{if (pybridge_available()) withAutoprint(\{ # examplesIf}
-1:4 |> dataset_scan(0, function(total, x) list(total + x, total + x)) |> dataset_batch(4) |> next_batch()
+totals <- dataset_scan(1:4, 0, function(total, x) list(total + x, total + x))
+totals |> dataset_batch(4) |> next_batch()
 dataset_reduce(1:4, 0, `+`)
 \dontshow{\}) # examplesIf}
 }

@@ -40,7 +40,8 @@ which tells it from a scalar when a function returns it.
 \examples{
 \dontshow{if (pybridge_available()) withAutoprint(\{ # examplesIf}
 path <- tempfile()
-write_tfrecords(list(list(list(id = "a"), list(x = 1:3)), list(list(id = "b"), list(x = 4:5))), path)
+pairs <- list(list(list(id = "a"), list(x = 1:3)), list(list(id = "b"), list(x = 4:5)))
+write_tfrecords(pairs, path)
 records <- dataset_collect(tfrecord_dataset(path))
 parse_single_example(records[[1]], list(id = "string"))
 parse_example(records, list(id = "string"))
