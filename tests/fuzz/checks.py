@@ -101,7 +101,8 @@ def check_file(random, path, tally):
     if compress:
         path.write_bytes(mutated(random, compress(oracle.framed(*records))))
         got, damage = _read(path, "raise")
-        assert got == records[: len(got)], path.read_bytes().hex()
+        # Damaged compressed bytes can repeat or drop a whole record, which only the stream's own checksum shows.
+        assert set(got) <= set(records), path.read_bytes().hex()
         assert got == records or damage is not None or not path.stat().st_size, path.read_bytes().hex()
     tally["files"] += 1
 

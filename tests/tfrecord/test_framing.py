@@ -83,6 +83,14 @@ def test_a_bad_trailer_loses_no_record(compress):
     assert "stream is damaged" in str(error)
 
 
+@pytest.mark.parametrize("wrong", [RECORDS[1:], RECORDS * 2])
+def test_whole_records_that_a_stream_lost_or_repeated_are_reported(wrong):
+    damaged = gzip.compress(framed(*wrong))[:-8] + gzip.compress(DATA)[-8:]
+    assert "stream is damaged" in str(until_error(dataset(damaged), pb.CorruptRecordError)[1])
+    with pytest.warns(pb.SkippedRecordsWarning):
+        list(dataset(damaged, on_error="skip"))
+
+
 def test_joined_streams_are_all_read():
     named = io.BytesIO()
     with gzip.GzipFile("a name", "wb", fileobj=named) as file:
