@@ -42,13 +42,14 @@ class PaddingReport:
     def calls(self, dialect: Dialect = PYTHON) -> dict[str, str]:
         """The call that each share is for."""
         length, boundaries = dialect.literal(self.length), dialect.literal(self.boundaries)
+        window = dialect.code(f"sort_window={self.sort_window}").strip("`")
         arguments = (
             f"{self.batch_size}",
             f"{length}, {boundaries}, {self.batch_size}",
-            f"{self.max_tokens}, {dialect.code(f'sort_window={self.sort_window}')}",
+            f"{self.max_tokens}, {window}",
         )
         return {
-            name: f"{dialect.code(name).removesuffix('()')}({given})"
+            name: f"{dialect.code(name).strip('`()')}({given})"
             for name, given in zip(self.shares, arguments, strict=True)
         }
 

@@ -140,7 +140,7 @@ def _scalars(array: Any) -> Array:
         remedy = "Cast the column to a number or to text, or leave it out with `columns`."
         raise DTypeError("the Arrow type {kind} has no numpy dtype.", remedy, kind=str(kind))
     elif array.null_count:  # pyarrow would turn integers into floats, to hold NaN.
-        filled = array.fill_null(pa.array(np.zeros(1, kind.to_pandas_dtype()))[0])
+        filled = array.fill_null(pa.array(np.zeros(1, array[:0].to_numpy(zero_copy_only=False).dtype))[0])
         values = np.ma.MaskedArray(filled.to_numpy(zero_copy_only=False), _is_null(array))
     else:
         values = array.to_numpy(zero_copy_only=False)

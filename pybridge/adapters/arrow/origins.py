@@ -59,7 +59,8 @@ class _InMemory(Origin):
         self.schema = selected(table.schema, chosen_columns(columns, table.schema))
         self._table = table if self.schema.names == table.schema.names else table.select(self.schema.names)
         self.count = table.num_rows
-        self._batch_rows = rows_in_a_batch(table.num_rows, self._table.nbytes)
+        # `nbytes` refuses polars' string views in many releases of pyarrow.
+        self._batch_rows = rows_in_a_batch(table.num_rows, self._table.get_total_buffer_size())
 
     def batches(self, first: int) -> Batches:
         for start in range(first, self._table.num_rows, self._batch_rows):

@@ -81,7 +81,11 @@ test_that("the padding report prints and plots", {
   report <- padding_report(lapply(rep(c(1, 9), 8), seq_len), 2)
   expect_identical(report$lengths, rep(c(1L, 9L), 8))
   expect_equal(report$shares[["padded_batch"]], 8 / 18)
-  expect_output(print(report), "dataset_bucket_by_sequence_length")
+  calls <- sub(".*%  ", "", utils::capture.output(print(report))[3:5])
+  expect_identical(calls, c(
+    "dataset_padded_batch(2)", "dataset_bucket_by_sequence_length(NULL, 2, 2)",
+    "dataset_batch_by_tokens(10, sort_window = 200)"
+  ))
   path <- withr::local_tempfile(fileext = ".pdf")
   withr::with_pdf(path, plot(report), compress = FALSE)
   expect_true(any(grepl("44.4%", readLines(path, warn = FALSE), fixed = TRUE, useBytes = TRUE)))
