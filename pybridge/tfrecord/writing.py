@@ -14,7 +14,7 @@ from pybridge.dataset import Dataset
 from pybridge.dataset.files import path_of
 from pybridge.dataset.stage import refuse_endless
 from pybridge.errors import ArgumentError, DTypeError, Error, ShapeError
-from pybridge.structure.arguments import flag, whole
+from pybridge.structure.arguments import flag, one_of, whole
 from pybridge.structure.normalize import copy_element, normalize
 from pybridge.tfrecord.container.output import Shards, compression_for
 from pybridge.tfrecord.encoding.encoder import Encoder, Framed
@@ -40,9 +40,9 @@ def write_tfrecords(
     """Writes dicts as Examples, `(context, sequence)` pairs as SequenceExamples, and bytes as they are.
 
     Returns the schema that reads the elements back equal, or None for bytes. What would not come back is refused:
-    for doubles, name the field in `features` as `"float32"` or `"float64"`. A name ending in `.gz` or `.zz` is
-    compressed. `shards` cuts the records, in order, into files such as `name-00000-of-00004.tfrecord`.
-    A file appears whole or not at all.
+    for doubles, name the field in `features` as `"float32"` or `"float64"`, or pass one of those words as `features`
+    to cover them all. A name ending in `.gz` or `.zz` is compressed. `shards` cuts the records, in order, into files
+    such as `name-00000-of-00004.tfrecord`. A file appears whole or not at all.
 
     >>> schema = pb.write_tfrecords([{"x": [0.1, 0.2], "id": "a"}], "data.tfrecord", {"x": "float64"})
     >>> list(pb.read_tfrecords("data.tfrecord", schema))
@@ -70,8 +70,11 @@ def write_tfrecords(
 def encoder_for(features: Any, sequence_features: Any) -> Encoder:
     if isinstance(features, Schema):
         features, sequence_features = schema_groups(features, sequence_features)
+    doubles = None
+    if isinstance(features, str):
+        features, doubles = None, np.dtype(one_of("features", features, ["float32", "float64"]))
     lists = None if sequence_features is None else wanted_features("sequence_features", sequence_features)
-    return Encoder(wanted_features("features", features), lists)
+    return Encoder(wanted_features("features", features), lists, doubles)
 
 
 def _write(elements: Iterable[Any], encoder: Encoder, files: Shards, rows: int) -> Schema | None:

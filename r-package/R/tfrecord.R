@@ -144,7 +144,8 @@ print.pybridge_schema <- function(x, ...) {
 #' @param elements A dataset, a data frame (a record for each row) or a list. An element is a named list for an
 #'   Example, `list(context, sequence)` of two named lists for a SequenceExample, or a raw vector to write as it is.
 #' @param path Where to write. A name that ends in `.gz` is compressed.
-#' @param features,sequence_features Types or features, for the fields that need them.
+#' @param features,sequence_features Types or features, for the fields that need them. `features` may also
+#'   be just `"float32"` or `"float64"`, which covers every field of doubles.
 #' @param compression_type `"GZIP"`, `"ZLIB"` or `""`, if the name should not decide.
 #' @param shards How many files to spread the records over.
 #' @param overwrite Whether to replace a file that exists.
@@ -164,10 +165,11 @@ write_tfrecords <- function(elements, path, features = NULL, sequence_features =
   } else {
     as_dataset(elements)
   }
+  for_all_doubles <- rlang::is_string(features) && is.null(names(features))
   progress <- as_function(progress_bar("Writing", length(dataset)), "progress", "progress")
   schema <- call_core(
     "write", dataset, progress,
-    path = as_paths(path, "path"), features = as_features(features),
+    path = as_paths(path, "path"), features = if (for_all_doubles) features else as_features(features),
     sequence_features = as_features(sequence_features), compression_type = compression_type, shards = shards,
     overwrite = overwrite, .calls_r = TRUE
   )

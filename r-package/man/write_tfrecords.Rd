@@ -20,7 +20,8 @@ Example, \code{list(context, sequence)} of two named lists for a SequenceExample
 
 \item{path}{Where to write. A name that ends in \code{.gz} is compressed.}
 
-\item{features, sequence_features}{Types or features, for the fields that need them.}
+\item{features, sequence_features}{Types or features, for the fields that need them. \code{features} may also
+be just \code{"float32"} or \code{"float64"}, which covers every field of doubles.}
 
 \item{compression_type}{\code{"GZIP"}, \code{"ZLIB"} or \code{""}, if the name should not decide.}
 

@@ -51,9 +51,13 @@ class _Entries(NamedTuple):
 
 
 class Encoder:
-    """A chunk that is refused leaves no trace, so writing can go on after an error."""
+    """A chunk that is refused leaves no trace, so writing can go on after an error.
 
-    def __init__(self, features: Wanted, sequence_features: Wanted | None) -> None:
+    With `doubles`, a field that turns out to hold doubles counts as declared with that dtype.
+    """
+
+    def __init__(self, features: Wanted, sequence_features: Wanted | None, doubles: DType | None = None) -> None:
+        self._doubles = doubles
         groups = (features, sequence_features or {})
         self.declared = {
             Key(name, bool(is_list)): wanted for is_list, group in enumerate(groups) for name, wanted in group.items()
@@ -64,11 +68,13 @@ class Encoder:
         self.records = 0
 
     def encode(self, chunk: Chunk) -> Framed:
+        declared = self.declared
         try:
             message = self._message or fields.message_of(chunk.take(slice(1)).rows()[0])
             fields.check_messages(chunk.take(slice(1)).rows() if isinstance(chunk, Table) else chunk.items, message)
             framed = _frame(*_raw(chunk)) if message == RAW else self._messages(chunk, message)
         except Error as error:
+            self.declared = declared
             raise error.at(index=self.records + (error.index or 0)) from None
         self._message = message
         self.records += len(chunk)
@@ -132,6 +138,10 @@ class Encoder:
             if isinstance(chunk, Table)
             else fields.fields_of_rows(chunk.items, message)
         )
+        if self._doubles is not None:
+            untyped = [key for key in given if self._forms.get(key, Form()).dtype is None]
+            doubles = [key for key in untyped if (dtype := given[key].form.dtype) is not None and dtype == FLOAT64]
+            self.declared = dict.fromkeys(doubles, self._doubles) | self.declared
         absent = Field(Form(has_gaps=True), Nested(np.empty(0), ()), np.zeros(len(chunk), bool))
         required = {key: None for key, wanted in self.declared.items() if isinstance(wanted, Feature)}
         forms: dict[Key, Form] = {}

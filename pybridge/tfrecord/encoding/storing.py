@@ -101,7 +101,7 @@ def _unfit(value: Any, dtype: DType, declared: bool) -> Error:
     return DTypeError(
         "the field is stored as {dtype:dtype}, which would change {value:literal}.",
         'In `features` or `sequence_features`, declare it as `"float32"` to round it, or as `"float64"` to keep it'
-        " exactly, in little-endian bytes that tf.io.decode_raw reads.",
+        ' exactly, in little-endian bytes that tf.io.decode_raw reads. `features="float64"` covers all doubles.',
         dtype=dtype if dtype.kind != "f" else FLOAT32,
         value=value,
     )

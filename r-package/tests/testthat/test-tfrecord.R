@@ -29,6 +29,12 @@ test_that("sequence records are parsed and padded, however the shapes are spelle
   expect_identical(batch, list(list(id = c("a", "b")), list(time_series = pad(series))))
 })
 
+test_that("one word declares every column of doubles", {
+  path <- withr::local_tempfile()
+  schema <- write_tfrecords(airquality, path, "float64")
+  expect_identical(next_batch(dataset_batch(read_tfrecords(path, schema), 200)), as.list(airquality))
+})
+
 test_that("ids of different lengths make one batch", {
   ids <- rep(c(strrep("a", 16), strrep("b", 14)), 16)
   path <- records_file(data.frame(`scenario/id` = ids, check.names = FALSE))
