@@ -32,11 +32,9 @@ def run(code: str, path: str, in_r: bool = False, **environment: str) -> tuple[f
     if in_r:
         command = ["Rscript", "-e", f"path <- commandArgs(TRUE); {code}; writeLines(readLines('/proc/self/status'))"]
     else:
-        command = [
-            sys.executable,
-            "-c",
-            f"import sys; path = sys.argv[1]\n{code}\nprint(open('/proc/self/status').read())",
-        ]
+        # The clock stops when the job is done, and not once the interpreter has been taken apart.
+        finish = "print(open('/proc/self/status').read(), flush=True); os._exit(0)"
+        command = [sys.executable, "-c", f"import os, sys; path = sys.argv[1]\n{code}\n{finish}"]
     start = time.perf_counter()
     done = subprocess.run([*command, path], env=os.environ | environment, capture_output=True, text=True, check=True)
     return time.perf_counter() - start, int(done.stdout.split("VmHWM:")[1].split()[0]) / 1024
