@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +29,8 @@ from pybridge.structure.tree import Tree, node_of
 _FILLED_FROM = 4096
 # Vectors shorter than this on average cross end to end, and R splits them.
 _SPLIT_BELOW = 256
+# From this many cells, a batch of text crosses as codes.
+_CODED_FROM = 128
 _R_LONGEST = 2**31 - 1
 _SENT_AS = {"integer64": "f8", "raw": "V1"}
 
@@ -59,6 +63,13 @@ def _column_names(array: Array) -> Array | None:
     """Those that came from R, unless that axis has been padded or cut since."""
     columns = dtypes.tag(array.dtype, "columns")
     return np.array(columns, object) if columns and array.shape[-1:] == (len(columns),) else None
+
+
+def _coded(texts: Array) -> Node:
+    """Each distinct string once, since making an R string is slow, and padded text repeats itself."""
+    code_of: dict[str | None, int] = collections.defaultdict(itertools.count(1).__next__)
+    codes = np.fromiter(map(code_of.__getitem__, texts.ravel("F").tolist()), np.int32, texts.size)
+    return {"kind": "coded", "values": np.array(list(code_of), object), "codes": codes.reshape(texts.shape, order="F")}
 
 
 class Outbound:
@@ -191,6 +202,8 @@ class Outbound:
         if array.size >= _FILLED_FROM and stored.type != "character":
             return self._filled([stored], columns) | {"kind": "filled_one"}
         self.cells += array.size
+        if stored.type == "character" and array.size >= _CODED_FROM and array.ndim > 1:
+            return self._described(stored, columns) | _coded(array)
         if stored.type == "character":
             cells = array if array.ndim else array.reshape(1)
         else:

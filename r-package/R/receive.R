@@ -6,6 +6,7 @@ receive <- function(node) {
   }
   switch(node$kind,
     array = receive_array(node),
+    coded = decorate(array(node$values[c(node$codes)], dim(node$codes)), node),
     list = receive_list(node),
     split = receive_split(node),
     rows = receive_rows(node),

@@ -155,3 +155,12 @@ test_that("a missing string is NA wherever it stands alone", {
   expect_identical(unpad(list(texts), list(NULL)), lapply(texts, list))
   expect_identical(as.list(dataset_group_by_reducer(texts, is.na, reducer(~ character(), c))), list("a", texts[-2]))
 })
+
+test_that("large arrays of text keep their values, orientation and column names", {
+  words <- c("a", "", NA, "NA", "\u00e9t\u00e9", "b", "c")
+  named <- matrix(rep_len(words, 400), 200, 2, dimnames = list(NULL, c("left", "right")))
+  cube <- array(rep_len(words, 600), c(10, 20, 3))
+  for (value in list(named, cube, matrix(NA_character_, 200, 1), matrix(as.character(1:300), 1))) {
+    expect_identical(next_batch(tensors_dataset(value)), value)
+  }
+})
