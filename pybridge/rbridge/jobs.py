@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import ctypes
 import itertools
@@ -58,24 +59,26 @@ class Job:
             self.replies.put({"raised": error})
 
     def start(self) -> Node:
-        self.thread.start()
-        return self._reply()
+        return self.proceed(self.thread.start)
 
-    def _reply(self) -> Node:
-        """The next request, or the operation's result."""
+    def _wait(self) -> Node:
+        # Not inline: Python lets a Ctrl-C at the end of a loop escape a `try` that starts with that loop.
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self.replies.get(timeout=_POLL_SECONDS)
+
+    def proceed(self, wake: Callable[[], None]) -> Node:
+        """Sets the thread going, and returns its next request or the operation's result."""
         try:
-            while True:
-                try:
-                    reply = self.replies.get(timeout=_POLL_SECONDS)
-                    break
-                except queue.Empty:
-                    continue
+            wake()
+            reply = self._wait()
         except KeyboardInterrupt:
             self.answers.put(Abandoned)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(self.thread.ident or 0), ctypes.py_object(Abandoned)
-            )
-            self.thread.join(1)
+            if self.thread.is_alive():
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(self.thread.ident or 0), ctypes.py_object(Abandoned)
+                )
+                self.thread.join(1)
             raise
         if "request" in reply:
             _waiting[self.number] = self
@@ -88,8 +91,7 @@ class Job:
 
 def resume(number: int, answer: Any) -> Node:
     job = _waiting.pop(number)
-    job.answers.put(answer)
-    return job._reply()
+    return job.proceed(lambda: job.answers.put(answer))
 
 
 def abandon(number: int) -> Node:
