@@ -74,6 +74,10 @@ def _compare_leaves(actual: Any, expected: Any) -> None:
         return _compare(actual.get_value(), expected.get_value()) if actual.has_value() else None
     if kind is None and isinstance(actual, np.ndarray | np.generic | str | bytes):
         ours, theirs = as_array(actual), as_array(expected)
+        if ours.ndim != theirs.ndim:  # R prints a scalar and a vector of one value alike.
+            raise DatasetsDiffer(
+                "shape {got:shape}, but {wanted:shape} is expected.", got=ours.shape, wanted=theirs.shape
+            )
         equal = (ours.dtype.kind == "O") == (theirs.dtype.kind == "O") and same_values(ours, theirs)
     else:
         ours, theirs = actual, expected

@@ -47,6 +47,7 @@ coro::loop(for (batch in batches) print(dim(batch)))
 }
 \seealso{
 Other results:
+\code{\link[=assert_datasets_equal]{assert_datasets_equal()}},
 \code{\link[=dataset_collect]{dataset_collect()}},
 \code{\link[=element_spec]{element_spec()}},
 \code{\link[=iterator_get_state]{iterator_get_state()}},

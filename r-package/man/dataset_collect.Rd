@@ -25,6 +25,7 @@ dataset_collect(dataset_padded_batch(list(1:3, 4:5, 6L), 2))
 \seealso{
 Other results:
 \code{\link[=as_iterator]{as_iterator()}},
+\code{\link[=assert_datasets_equal]{assert_datasets_equal()}},
 \code{\link[=element_spec]{element_spec()}},
 \code{\link[=iterator_get_state]{iterator_get_state()}},
 \code{\link[=next_batch]{next_batch()}}

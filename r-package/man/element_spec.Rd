@@ -49,6 +49,7 @@ common_spec(spec_of(1:2), spec_of(1:3))
 \seealso{
 Other results:
 \code{\link[=as_iterator]{as_iterator()}},
+\code{\link[=assert_datasets_equal]{assert_datasets_equal()}},
 \code{\link[=dataset_collect]{dataset_collect()}},
 \code{\link[=iterator_get_state]{iterator_get_state()}},
 \code{\link[=next_batch]{next_batch()}}

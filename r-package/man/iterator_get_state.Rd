@@ -36,6 +36,7 @@ identical(iter_next(second), iter_next(first))
 \seealso{
 Other results:
 \code{\link[=as_iterator]{as_iterator()}},
+\code{\link[=assert_datasets_equal]{assert_datasets_equal()}},
 \code{\link[=dataset_collect]{dataset_collect()}},
 \code{\link[=element_spec]{element_spec()}},
 \code{\link[=next_batch]{next_batch()}}

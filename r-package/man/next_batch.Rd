@@ -25,6 +25,7 @@ while (!is.null(batch <- next_batch(batches))) print(batch)
 \seealso{
 Other results:
 \code{\link[=as_iterator]{as_iterator()}},
+\code{\link[=assert_datasets_equal]{assert_datasets_equal()}},
 \code{\link[=dataset_collect]{dataset_collect()}},
 \code{\link[=element_spec]{element_spec()}},
 \code{\link[=iterator_get_state]{iterator_get_state()}}
